@@ -1,0 +1,1 @@
+"""Sets, losses, nulls and summaries, on plain ndarrays."""
