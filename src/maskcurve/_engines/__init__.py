@@ -1,0 +1,1 @@
+"""Ways to get a model's outputs on variants, behind one interface."""

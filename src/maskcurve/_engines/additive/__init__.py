@@ -1,0 +1,1 @@
+"""The engine for models that start with a sum over columns."""

@@ -1,0 +1,69 @@
+"""Fold as much of a pipeline as is known into one form."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from maskcurve._core.variants import Predict
+from maskcurve._engines.additive import linear, svm
+from maskcurve._engines.additive.engine import Additive, worthwhile
+from maskcurve._engines.additive.form import Form
+from maskcurve._engines.additive.steps import SNV, Affine, after_affine, after_snv, as_affine
+from maskcurve._engines.heads import Head
+from maskcurve._engines.shortcut import Request
+from maskcurve._estimators import kind_of
+from maskcurve._types import Floats
+
+FORMS = linear.FORMS | svm.FORMS
+
+
+def additive(steps: list[Any], request: Request) -> Additive | None:
+    """`steps` ends with the estimator."""
+    problem = request.problem
+    standardises = len(steps) > 1 and kind_of(steps[0]) == SNV
+    maps: list[Affine] = []
+    for step in steps[standardises:-1]:
+        if (affine := as_affine(step, request)) is None:
+            break
+        maps.append(affine)
+    rest = steps[standardises + len(maps) :]
+    read = FORMS.get(kind_of(rest[0])) if len(rest) == 1 else None
+    if not (read or maps):
+        return None
+    # A sum cannot take NaN or infinity back out, and the model may want to refuse them.
+    if not (np.isfinite(problem.X).all() and np.isfinite(problem.donor).all()):
+        return None
+    folds = bool(maps) or standardises
+    # A distance is a sum over the columns that the estimator sees, and over no earlier ones.
+    by_distance = getattr(rest[0], "kernel", None) == "rbf"
+    form = read(rest[0], request) if read and not (folds and by_distance) else None
+    at_once = form is None or not set(request.methods) <= form.heads.keys()
+    if form is None or at_once:
+        if not maps or len(maps[-1].offset) > problem.X.shape[1] / 2:
+            return None
+        form = _handed_on(rest, len(maps[-1].offset), request, exact=not standardises)
+    for affine in reversed(maps):
+        form = after_affine(form, affine)
+    if standardises:
+        form = after_snv(form, float(problem.X.mean(dtype=np.float64)))
+    form = replace(form, weights=np.ascontiguousarray(form.weights))
+    return Additive(form, request, at_once) if worthwhile(form, request) else None
+
+
+def _handed_on(rest: list[Any], width: int, request: Request, exact: bool) -> Form:
+    """A form whose sums are the narrow batch that the rest of the pipeline predicts on."""
+    predict, dtype = request.adapt(rest), request.problem.X.dtype if exact else np.float64
+    finish: dict[str, Head] = {m: partial(_call, predict, m, dtype) for m in request.methods}
+    return Form(np.eye(width), np.zeros(width), finish, doubts=True)
+
+
+def _call(predict: Predict, method: str, dtype: Any, sums: Floats) -> Floats:
+    n_variants, width, n_rows = sums.shape
+    batch = np.array(sums.transpose(0, 2, 1), dtype=dtype, order="C").reshape(-1, width)
+    doubtful = np.isnan(batch[:, 0])
+    batch[doubtful] = 0
+    values = np.array(predict(method, batch)[0], dtype=np.float64)
+    values[doubtful] = np.nan
+    return values.reshape(n_variants, n_rows, -1).transpose(0, 2, 1)

@@ -1,0 +1,120 @@
+"""Forms of linear models and multi-layer perceptrons."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from maskcurve._engines import heads
+from maskcurve._engines.additive.form import Form
+from maskcurve._engines.heads import Head
+from maskcurve._engines.shortcut import Request
+from maskcurve._estimators import kinds
+from maskcurve._types import Floats
+
+
+def _linear(estimator: Any, finish: dict[str, Head]) -> Form | None:
+    if not isinstance(estimator.coef_, np.ndarray):  # Made sparse.
+        return None
+    weights = np.atleast_2d(estimator.coef_).T.astype(np.float64)
+    return Form(weights, np.zeros(weights.shape[1]) + estimator.intercept_, finish)
+
+
+def regressor(estimator: Any, request: Request) -> Form | None:
+    return _linear(estimator, {"predict": heads.identity})
+
+
+def log_link_regressor(estimator: Any, request: Request) -> Form | None:
+    return _linear(estimator, {"predict": np.exp})
+
+
+def pls(estimator: Any, request: Request) -> Form:
+    weights = np.array(estimator.coef_.T, dtype=np.float64)
+    bias, origin = np.float64(estimator.intercept_), np.float64(estimator._x_mean)
+    return Form(weights, np.asarray(bias), {"predict": heads.identity}, origin=np.asarray(origin))
+
+
+def kernel_pls(estimator: Any, request: Request) -> Form:
+    """It predicts ``(x - centre) @ coef_.T + intercept_``; its own answer at 0 gives the offset."""
+    weights = np.atleast_2d(estimator.coef_).T.astype(np.float64)
+    at_zero = request.adapt([estimator])("predict", np.zeros((1, len(weights))))[0][0]
+    return Form(weights, at_zero, {"predict": heads.identity})
+
+
+def classifier(estimator: Any, request: Request, probabilities: Head | None = None) -> Form | None:
+    binarizer = getattr(estimator, "_label_binarizer", None)
+    if binarizer is not None and binarizer.y_type_.startswith("multilabel"):
+        return None
+    return _linear(estimator, heads.classifier(estimator, request, probabilities))
+
+
+def logistic_regression(estimator: Any, request: Request) -> Form | None:
+    scheme = getattr(estimator, "multi_class", "auto")  # Up to scikit-learn 1.7.
+    if scheme == "multinomial" and len(estimator.classes_) == 2:
+        return None
+    separately = scheme == "ovr" or estimator.solver == "liblinear"
+    return classifier(estimator, request, heads.one_against_rest if separately else heads.softmax)
+
+
+def sgd_classifier(estimator: Any, request: Request) -> Form | None:
+    probabilities = heads.one_against_rest if estimator.loss == "log_loss" else None
+    return classifier(estimator, request, probabilities)
+
+
+_ACTIVATIONS: dict[str, Head] = {
+    "identity": heads.identity,
+    "logistic": heads.logistic,
+    "relu": lambda sums: np.maximum(sums, 0, out=sums),
+    "tanh": lambda sums: np.tanh(sums, out=sums),
+}
+
+
+def _later_layers(sums: Floats, activation: str, layers: list[tuple[Floats, Floats]]) -> Floats:
+    for weights, bias in layers:
+        sums = weights @ _ACTIVATIONS[activation](sums)
+        sums += bias
+    return sums
+
+
+def perceptron_network(estimator: Any, request: Request) -> Form | None:
+    finish: dict[str, Head]
+    if estimator.out_activation_ in ("identity", "exp"):
+        finish = {"predict": np.exp if estimator.out_activation_ == "exp" else heads.identity}
+    elif estimator.out_activation_ == "softmax" or estimator.n_outputs_ == 1:
+        finish = heads.classifier(estimator, request, heads.softmax)
+    else:  # Multilabel.
+        return None
+    (weights, bias), *later = [
+        (
+            np.array(weights.T, dtype=np.float64, order="C"),
+            np.array(bias[:, None], dtype=np.float64),
+        )
+        for weights, bias in zip(estimator.coefs_, estimator.intercepts_, strict=True)
+    ]
+    body = partial(_later_layers, activation=estimator.activation, layers=later)
+    return Form(np.ascontiguousarray(weights.T), bias[:, 0], finish, body)
+
+
+_REGRESSORS = """
+    ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV
+    LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVR MultiTaskElasticNet
+    MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV OrthogonalMatchingPursuit
+    OrthogonalMatchingPursuitCV QuantileRegressor Ridge RidgeCV SGDRegressor TheilSenRegressor
+"""
+
+FORMS: dict[str, Callable[[Any, Request], Form | None]] = {
+    **dict.fromkeys(kinds("sklearn", _REGRESSORS), regressor),
+    **dict.fromkeys(kinds("sklearn", "GammaRegressor PoissonRegressor"), log_link_regressor),
+    **dict.fromkeys(kinds("sklearn", "CCA PLSCanonical PLSRegression"), pls),
+    **dict.fromkeys(
+        kinds("sklearn", "LinearSVC Perceptron RidgeClassifier RidgeClassifierCV"), classifier
+    ),
+    **dict.fromkeys(
+        kinds("sklearn", "LogisticRegression LogisticRegressionCV"), logistic_regression
+    ),
+    **dict.fromkeys(kinds("sklearn", "MLPClassifier MLPRegressor"), perceptron_network),
+    "sklearn.LinearDiscriminantAnalysis": partial(classifier, probabilities=heads.softmax),
+    "sklearn.SGDClassifier": sgd_classifier,
+    "chemotools.PLSRegression": kernel_pls,
+}

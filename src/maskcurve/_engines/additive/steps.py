@@ -1,0 +1,155 @@
+"""Pipeline steps that fold into a form: affine maps, and row-wise SNV."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskcurve._engines import heads
+from maskcurve._engines.additive.form import Form
+from maskcurve._engines.columnwise import selected
+from maskcurve._engines.shortcut import Request
+from maskcurve._estimators import kind_of, kinds
+from maskcurve._types import Floats
+
+SNV = "chemotools.StandardNormalVariate"
+#: A variance below this share of the mean square has lost too many digits to trust.
+_FLAT = 1e-6
+
+
+class Affine(NamedTuple):
+    """``x @ matrix + offset``. The matrix is dense, or a SciPy sparse array."""
+
+    matrix: Any
+    offset: Floats
+
+
+def _diagonal(centre: Any, scale: Any, width: int) -> Affine:
+    from scipy.sparse import diags_array
+
+    slope = np.ones(width) / (1 if scale is None else scale)
+    return Affine(diags_array(slope), -slope * (0 if centre is None else centre))
+
+
+def _standard_scaler(step: Any, request: Request) -> Affine:
+    return _diagonal(step.mean_ if step.with_mean else None, step.scale_, step.n_features_in_)
+
+
+def _robust_scaler(step: Any, request: Request) -> Affine:
+    return _diagonal(step.center_, step.scale_, step.n_features_in_)
+
+
+def _pareto_scaler(step: Any, request: Request) -> Affine:
+    return _diagonal(step.mean_, step.scale_, step.n_features_in_)
+
+
+def _min_max_scaler(step: Any, request: Request) -> Affine | None:
+    width = step.n_features_in_
+    return None if step.clip else _diagonal(-step.min_ / step.scale_, 1 / step.scale_, width)
+
+
+def _max_abs_scaler(step: Any, request: Request) -> Affine | None:
+    clips = getattr(step, "clip", False)
+    return None if clips else _diagonal(None, step.scale_, step.n_features_in_)
+
+
+def _projection(matrix: Floats, centre: Any) -> Affine:
+    matrix = matrix.astype(np.float64)
+    return Affine(matrix, -(np.zeros(len(matrix)) + centre) @ matrix)
+
+
+def _pca(step: Any, request: Request) -> Affine:
+    spread = np.sqrt(step.explained_variance_) if step.whiten else 1
+    return _projection(step.components_.T / np.maximum(spread, np.finfo(float).eps), step.mean_)
+
+
+def _truncated_svd(step: Any, request: Request) -> Affine:
+    return _projection(step.components_.T, 0)
+
+
+def _pls_scores(step: Any, request: Request) -> Affine:
+    return _projection(step.x_rotations_ / step._x_std[:, None], step._x_mean)
+
+
+def _filter(step: Any, request: Request) -> Affine | None:
+    """Read a linear filter's band off its responses to impulses that lie well apart."""
+    from scipy.sparse import csr_array
+
+    if getattr(step, "axis", 1) not in (1, -1):
+        return None
+    width = step.n_features_in_
+    reach = len(step.kernel_) if hasattr(step, "kernel_") else step.window_length_
+    span = min(2 * reach + 1, width)
+    # The last few columns get impulses of their own, in case the filter wraps round.
+    columns, whole = np.arange(width), width - width % span
+    comb = np.where(columns < whole, columns % span, span + columns - whole)
+    impulses = np.zeros((comb.max() + 1, width))
+    impulses[comb, columns] = 1
+    responses = request.adapt([step])("transform", impulses)[0]
+    near = (columns[:, None] + np.arange(span) - reach) % width
+    band = responses[comb[:, None], near].ravel(), near.ravel(), np.arange(width + 1) * span
+    return Affine(csr_array(band, shape=(width, width)), np.zeros(width))
+
+
+_FILTERS = "MeanFilter ModifiedSincFilter NorrisWilliams SavitzkyGolay SavitzkyGolayFilter"
+
+_AFFINE: dict[str, Callable[[Any, Request], Affine | None]] = {
+    "sklearn.MaxAbsScaler": _max_abs_scaler,
+    "sklearn.MinMaxScaler": _min_max_scaler,
+    "sklearn.RobustScaler": _robust_scaler,
+    "sklearn.StandardScaler": _standard_scaler,
+    "chemotools.ParetoScaler": _pareto_scaler,
+    "sklearn.IncrementalPCA": _pca,
+    "sklearn.PCA": _pca,
+    "sklearn.TruncatedSVD": _truncated_svd,
+    **dict.fromkeys(kinds("sklearn", "CCA PLSCanonical PLSRegression"), _pls_scores),
+    **dict.fromkeys(kinds("chemotools", _FILTERS), _filter),
+}
+
+
+def as_affine(step: Any, request: Request) -> Affine | None:
+    if (kept := selected(step)) is not None:
+        from scipy.sparse import csc_array
+
+        ones = np.ones(len(kept)), kept, np.arange(len(kept) + 1)
+        return Affine(csc_array(ones, shape=(step.n_features_in_, len(kept))), np.zeros(len(kept)))
+    read = _AFFINE.get(kind_of(step))
+    return read(step, request) if read else None
+
+
+def after_affine(form: Form, affine: Affine) -> Form:
+    """The form, which has no curvature, as a function of the map's input."""
+    offset = affine.offset if form.origin is None else affine.offset - form.origin
+    weights = np.asarray(affine.matrix @ form.weights)
+    return replace(form, weights=weights, bias=form.bias + offset @ form.weights, origin=None)
+
+
+def after_snv(form: Form, level: float) -> Form:
+    """The form, which has no curvature, as a function of the rows before SNV.
+
+    SNV is ``(x - mean) / std``. Centred weights take the mean away, and two more sums, the mean
+    and the mean square, give the std. They are measured from `level` to keep their digits.
+    """
+    width, n_sums = form.weights.shape
+    bias = form.bias if form.origin is None else form.bias - form.origin @ form.weights
+    centred = form.weights - form.weights.mean(axis=0)
+    return replace(
+        form,
+        weights=np.column_stack([centred, np.full(width, 1 / width), np.zeros(width)]),
+        bias=np.zeros(n_sums + 2),
+        curvature=np.append(np.zeros(n_sums + 1), 1 / width),
+        origin=np.full(width, level),
+        body=heads.chain(partial(_standardise, bias=bias[:, None]), form.body),
+        doubts=True,
+    )
+
+
+def _standardise(sums: Floats, bias: Floats) -> Floats:
+    mean, square = sums[:, -2:-1], sums[:, -1:]
+    variance = square - mean * mean
+    variance[variance <= _FLAT * square.max()] = np.nan
+    out = sums[:, :-2] / np.sqrt(variance, out=variance)
+    out += bias
+    return out

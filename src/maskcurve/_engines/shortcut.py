@@ -1,0 +1,45 @@
+"""What a model-aware engine is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from maskcurve._core.variants import Predict, Problem, Variants
+from maskcurve._types import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A study's needs.
+
+    `variants` is about how many it will ask for, and `repeats` under how many row permutations
+    (0: under a fill). `adapt` makes a predict function, for arrays, of a list of steps, and
+    `encode` turns labels into the numbers that such a function gives.
+    """
+
+    problem: Problem
+    methods: tuple[str, ...]
+    variants: float
+    repeats: int
+    budget: float
+    adapt: Callable[[list[Any]], Predict]
+    encode: Callable[[Array], Array]
+
+
+class Shortcut(Protocol):
+    """Outputs worked out from a model's structure. NaN marks one that only the model can settle."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def doubts(self) -> bool:
+        """Whether it ever gives NaN."""
+
+    @property
+    def keeps_ties(self) -> bool:
+        """Whether outputs that the model makes exactly equal come out exactly equal."""
+
+    def batch_size(self, total: int, workers: int) -> int: ...
+
+    def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]: ...

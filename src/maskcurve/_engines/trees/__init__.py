@@ -1,0 +1,1 @@
+"""The engine for trees, forests and boosted trees."""

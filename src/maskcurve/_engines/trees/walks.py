@@ -1,0 +1,188 @@
+"""Kernels that walk a tree once for a row, carrying many variants along as bits.
+
+A row and its donor part ways at few nodes, so a walk reaches few leaves however many variants
+there are.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from maskcurve._engines.trees.forest import COLUMN, LEFT, MISSING_LEFT, RIGHT, Nodes
+from maskcurve._jit import inlined, kernel
+from maskcurve._types import Bools, Floats, Ints, Sets
+
+_ONE = np.uint64(1)
+_ALL = ~np.uint64(0)
+
+
+@inlined
+def _goes_left(value: float, threshold: float, missing_left: int) -> bool:
+    return bool((value <= threshold) | ((value != value) & (missing_left != 0)))
+
+
+@kernel
+def variants_by_atom(sets: Sets, starts: Ints, atoms: Ints, out: Sets) -> None:
+    """Set bit v of ``out[a]`` where ``sets[v]`` masks atom a."""
+    for v in range(len(sets)):
+        for w in range(sets.shape[1]):
+            word = sets[v, w]
+            while word:
+                zone = 64 * w + np.int64(trailing_zeros(word))
+                word &= word - _ONE
+                for a in range(starts[zone], starts[zone + 1]):
+                    out[atoms[a], v >> 6] |= _ONE << np.uint64(v & 63)
+
+
+@kernel
+def walk_masked(
+    nodes: Nodes, X: Floats, donor: Floats, atom_of: Ints, masking: Sets, out: Floats
+) -> None:
+    """Sums of leaves (V, C, m). ``masking[atom_of[column]]`` are the variants that mask a column."""
+    roots, first_output, links, thresholds, values = nodes
+    n_variants, n_outputs, n_rows = out.shape
+    words = masking.shape[1]
+    # Each waiting branch holds variants that no other holds, so there are V of them at most.
+    waiting = np.empty(n_variants + 1, dtype=np.int32)
+    reaching = np.empty((n_variants + 1, words), dtype=np.uint64)
+    change, own = np.empty((n_outputs, 64 * words)), np.empty(n_outputs)
+    own_leaf = np.empty(values.shape[1])
+    for i in range(n_rows):
+        row, given = X[i], donor[i if len(donor) > 1 else 0]
+        for c in range(n_outputs):
+            own[c] = 0.0
+            for v in range(64 * words):
+                change[c, v] = 0.0
+        for tree in range(len(roots)):
+            for w in range(words):
+                reaching[0, w] = _ALL
+            reaching[0, words - 1] >>= np.uint64(64 * words - n_variants)
+            # The row's own path comes first; then the branches that masked variants took off it.
+            node, top, on_own_path = roots[tree], 0, True
+            while True:
+                while links[node, LEFT] >= 0:
+                    column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
+                    left = _goes_left(row[column], thresholds[node], missing)
+                    parts = left != _goes_left(given[column], thresholds[node], missing)
+                    ahead = links[node, LEFT if left else RIGHT]
+                    if parts and atom_of[column] >= 0:
+                        atom, leaving, staying = atom_of[column], np.uint64(0), np.uint64(0)
+                        for w in range(words):
+                            leaving |= reaching[top, w] & masking[atom, w]
+                            staying |= reaching[top, w] & ~masking[atom, w]
+                        aside = links[node, RIGHT if left else LEFT]
+                        if leaving and not (staying or on_own_path):
+                            ahead = aside
+                        elif leaving:
+                            here, onward = reaching[top], reaching[top + 1]
+                            for w in range(words):
+                                onward[w] = here[w] & ~masking[atom, w]
+                                here[w] &= masking[atom, w]
+                            waiting[top] = aside
+                            top += 1
+                    node = ahead
+                for c in range(values.shape[1]):
+                    output = first_output[tree] + c
+                    if on_own_path:
+                        own_leaf[c] = values[node, c]
+                        own[output] += values[node, c]
+                    elif values[node, c] != own_leaf[c]:
+                        _add_where(reaching[top], values[node, c] - own_leaf[c], change[output])
+                if top == 0:
+                    break
+                top -= 1
+                node, on_own_path = waiting[top], False
+        for v in range(n_variants):
+            for c in range(n_outputs):
+                out[v, c, i] = own[c] + change[c, v]
+
+
+@inlined
+def _add_where(bits: Sets, amount: float, totals: Floats) -> None:
+    for w in range(len(bits)):
+        word = bits[w]
+        if word:
+            for b in range(64):
+                totals[64 * w + b] += amount if (word >> np.uint64(b)) & _ONE else 0.0
+
+
+@kernel
+def walk_shuffled(
+    nodes: Nodes,
+    X: Floats,
+    permutations: Ints,
+    zones_of: tuple[Ints, Ints],
+    in_zone: Bools,
+    rows: tuple[int, int],
+    repeats: tuple[int, int],
+    out: Floats,
+) -> None:
+    """Sums of leaves (Z, R, C, n) for a run of rows, and a run of up to 64 repeats as the bits.
+
+    Only a zone that the row's own path tests can change the leaf, and only from that node on.
+    """
+    roots, first_output, links, thresholds, values = nodes
+    n_zones, _, n_outputs, _ = out.shape
+    n_repeats = repeats[1] - repeats[0]
+    starts, zones = zones_of
+    every_repeat = _ALL >> np.uint64(64 - n_repeats)
+    waiting, reaching = np.empty(64, dtype=np.int32), np.empty(64, dtype=np.uint64)
+    tested, first_test = np.empty(n_zones, dtype=np.intp), np.full(n_zones, -1)
+    change, own = np.empty((n_zones, n_outputs, n_repeats)), np.empty(n_outputs)
+    donors = np.empty(n_repeats, dtype=np.uint64)
+    for i in range(rows[0], rows[1]):
+        row = X[i]
+        for r in range(n_repeats):
+            donors[r] = permutations[repeats[0] + r, i]
+        for c in range(n_outputs):
+            own[c] = 0.0
+            for z in range(n_zones):
+                for r in range(n_repeats):
+                    change[z, c, r] = 0.0
+        for tree in range(len(roots)):
+            leaf, n_tested = roots[tree], 0
+            while links[leaf, LEFT] >= 0:
+                column = links[leaf, COLUMN]
+                for j in range(starts[column], starts[column + 1]):
+                    if first_test[zones[j]] < 0:
+                        first_test[zones[j]], tested[n_tested] = leaf, zones[j]
+                        n_tested += 1
+                left = _goes_left(row[column], thresholds[leaf], links[leaf, MISSING_LEFT])
+                leaf = links[leaf, LEFT if left else RIGHT]
+            for c in range(values.shape[1]):
+                own[first_output[tree] + c] += values[leaf, c]
+            for t in range(n_tested):
+                z = tested[t]
+                node, bits, top = first_test[z], every_repeat, 0
+                first_test[z] = -1
+                while True:
+                    while links[node, LEFT] >= 0:
+                        column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
+                        threshold = thresholds[node]
+                        if not in_zone[z, column]:
+                            left = _goes_left(row[column], threshold, missing)
+                            node = links[node, LEFT if left else RIGHT]
+                            continue
+                        lefts = np.uint64(0)
+                        for r in range(n_repeats):
+                            left = _goes_left(X[donors[r], column], threshold, missing)
+                            lefts |= np.uint64(left) << np.uint64(r)
+                        lefts &= bits
+                        waiting[top], reaching[top] = links[node, RIGHT], bits ^ lefts
+                        top += (lefts != 0) & (lefts != bits)
+                        node, bits = (
+                            (links[node, LEFT], lefts) if lefts else (links[node, RIGHT], bits)
+                        )
+                    for c in range(values.shape[1]):
+                        amount = values[node, c] - values[leaf, c]
+                        if amount != 0:
+                            for r in range(n_repeats):
+                                chosen = (bits >> np.uint64(r)) & _ONE
+                                change[z, first_output[tree] + c, r] += amount if chosen else 0.0
+                    if top == 0:
+                        break
+                    top -= 1
+                    node, bits = waiting[top], reaching[top]
+        for z in range(n_zones):
+            for r in range(n_repeats):
+                for c in range(n_outputs):
+                    out[z, repeats[0] + r, c, i] = own[c] + change[z, c, r]
