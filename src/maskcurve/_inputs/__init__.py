@@ -1,0 +1,1 @@
+"""The edge: frames, names, cuts and estimators become plain arrays and functions."""

@@ -1,0 +1,1 @@
+"""Drawing, from plain values. Imported only when a plot is asked for."""

@@ -1,0 +1,1 @@
+"""The public studies: check, prepare, evaluate, summarise."""

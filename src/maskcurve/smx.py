@@ -1,0 +1,97 @@
+"""The faithfulness call of ``spectral-model-explainer`` (SMX), whose masking protocol this is."""
+
+from typing import Any
+
+import numpy as np
+
+from maskcurve._inputs import options
+from maskcurve._inputs.null import MAX_NULL
+from maskcurve._inputs.ranking import read_ranking
+from maskcurve._inputs.zones import Zones
+from maskcurve._studies.faithfulness import faithfulness
+
+__all__ = ["progressive_masking_faithfulness"]
+
+_ZONE, _SCORE = "Zone", "Local_Reaching_Centrality"
+
+
+def progressive_masking_faithfulness(
+    estimator: Any,
+    X_eval: Any,
+    spectral_cuts: Any,
+    ranking_df: Any,
+    *,
+    X_reference: Any = None,
+    metric: str = "auto",
+    masking_strategy: str = "zero",
+    constant_value: float = 0.0,
+    max_k: int | None = None,
+    n_random_rankings: int = 100,
+    random_state: int | None = 42,
+) -> dict[str, Any]:
+    """Take SMX's arguments, run `maskcurve.faithfulness`, and return SMX's dict.
+
+    With every zone ranked and masked, the null is SMX's own, draw for draw. Unlike SMX, a tie is
+    not a win, the null shuffles all the zones, and an unknown zone is an error.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from maskcurve.smx import progressive_masking_faithfulness
+    >>> X = pd.DataFrame([[1.0, 1.0]], columns=["1100", "1200"])
+    >>> cuts = [("a", 1100, 1100), ("b", 1200, 1200)]
+    >>> ranking = pd.DataFrame({"Zone": ["a", "b"], "Local_Reaching_Centrality": [0.9, 0.1]})
+    >>> progressive_masking_faithfulness(lambda X: X @ [3, 1], X, cuts, ranking)["auc"]
+    3.5
+    """
+    import pandas
+
+    strategies = "zero", "constant", "mean", "median", "min", "max"
+    options.choice("masking_strategy", masking_strategy, strategies)
+    n_orders = options.count("n_random_rankings", n_random_rankings, 0, MAX_NULL)
+    if not hasattr(X_eval, "columns"):
+        raise TypeError("X_eval must be a frame whose column labels are the spectral axis")
+    if missing := {_ZONE, _SCORE} - set(getattr(ranking_df, "columns", ())):
+        raise ValueError(f"ranking_df lacks the column {options.listed(sorted(missing))}")
+    zones = Zones.from_cuts(spectral_cuts, X_eval.columns)
+    ranked = ranking_df.dropna(subset=[_ZONE]).sort_values(_SCORE, ascending=False)
+    ranked = ranked.drop_duplicates(_ZONE).reset_index(drop=True)
+    read_ranking(dict(zip(ranked[_ZONE], ranked[_SCORE], strict=True)), zones, "ranking_df")
+    names = ranked[_ZONE].tolist()
+    depth = len(names) if max_k is None else min(max(1, int(max_k)), len(names))
+
+    # SMX shuffles the zones as they are ranked; the unranked ones follow them here.
+    order = [zones.position(name) for name in dict.fromkeys([*names, *zones.names])]
+    orders = np.tile(np.array(order, dtype=np.min_scalar_type(len(zones))), (n_orders, 1))
+    options.generator(random_state).permuted(orders, axis=1, out=orders)
+    result = faithfulness(
+        estimator,
+        X_eval,
+        names[:depth],
+        zones=zones,
+        fill=constant_value if masking_strategy == "constant" else masking_strategy,
+        reference=X_reference,
+        metric=metric,
+        null=orders,
+    )
+
+    curve = {
+        "k": np.arange(1, depth + 1),
+        "masked_zone": names[:depth],
+        "masked_zones": [result.ranking[: k + 1] for k in range(depth)],
+        "score": result.curve,
+    }
+    return {
+        "curve_df": pandas.DataFrame(curve),
+        "auc": result.auc,
+        "auc_normalized": result.auc_normalized,
+        "level": result.level,
+        "metric": result.metric,
+        "masking_strategy": masking_strategy,
+        "n_masked_zones": depth,
+        "ranking_df": ranked.head(depth),
+        "null_auc_distribution": np.array(result.null_aucs),
+        "null_auc_mean": result.null_mean if n_orders else None,
+        "null_auc_std": result.null_std if n_orders else None,
+        "null_percentile": result.percentile,
+    }
