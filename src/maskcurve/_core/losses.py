@@ -22,14 +22,15 @@ class Pointwise:
     weights: Floats
 
     @cached_property
-    def _cell_weights(self) -> Floats:
-        return self.scale * self.weights
+    def _cells(self) -> tuple[Floats, float]:
+        """Weights and their divisor. Equal weights are ones, so that whole numbers add up exactly."""
+        weights, size = self.weights / self.weights.max(), np.abs(self.scale).max()
+        return (self.scale / size * weights).ravel(), float(weights.sum() / size)
 
     def total(self, outputs: Floats) -> Floats:
-        out = np.empty(len(outputs))
-        flat = outputs.reshape(len(outputs), -1)
-        _totals(self.gap, flat, self.target.ravel(), self._cell_weights.ravel(), out)
-        return out
+        out, (weights, divisor) = np.empty(len(outputs)), self._cells
+        _totals(self.gap, outputs.reshape(len(outputs), -1), self.target.ravel(), weights, out)
+        return out / divisor
 
     def by_row(self, outputs: Floats) -> Floats:
         out = np.zeros((len(outputs), outputs.shape[2]))

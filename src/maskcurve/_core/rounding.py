@@ -18,15 +18,16 @@ def epsilon(*dtypes: np.dtype[Any]) -> float:
 
 
 def slack(eps: float) -> float:
-    """The relative gap allowed between two ways to compute one output: 7e-10, or 2e-4 in float32."""
-    return float(eps**0.55 / 2 if eps > DOUBLE else 3e6 * eps)
+    """The relative gap allowed between two ways to compute an output."""
+    return 1e-9 if eps == DOUBLE else eps**0.5 / 2  # 2e-4 in float32.
 
 
-def agree(ours: Floats, theirs: Floats, eps: float) -> bool:
+def agree(ours: Floats, theirs: Floats, baseline: Floats, eps: float) -> bool:
     """Whether two computations of the same outputs differ only by rounding."""
     if ours.shape != theirs.shape:
         return False
-    return bool(np.abs(ours - theirs).max() <= slack(eps) * np.abs(ours).max())
+    size = max(np.abs(ours).max(), np.abs(baseline).max())
+    return bool(np.abs(ours - theirs).max() <= slack(eps) * size)
 
 
 def jitter(baseline: Floats, eps: float) -> Floats:

@@ -40,12 +40,11 @@ class Checked:
         which, rows = _probes(values[self.model.methods[0]], baseline[self.model.methods[0]])
         theirs, dtypes = self.model.predict_cells(variants, which, rows)
         eps = epsilon(problem.X.dtype, *dtypes.values())
-        sound = all(
-            agree(
-                np.where(which < 0, baseline[m][:, rows], values[m][which, :, rows].T), own[0], eps
-            )
-            for m, own in theirs.values.items()
-        )
+        ours = {
+            method: np.where(which < 0, baseline[method][:, rows], each[which, :, rows].T)
+            for method, each in values.items()
+        }
+        sound = all(agree(ours[m], own[0], baseline[m], eps) for m, own in theirs.values.items()) 
         return Opening(
             baseline, dtypes, Outputs(values, unmasked.calls + calls + theirs.calls), sound
         )

@@ -27,6 +27,7 @@ from maskcurve._types import Bools, Floats, Ints, Sets
 
 #: A parallel study is cut into this many batches at least, whatever the number of workers.
 _PARALLEL_BATCHES = 32
+_PROBE_ROWS = 8
 
 
 class _Buffers:
@@ -74,6 +75,11 @@ class Stacked:
         return max(1, int(min(self.stream_bytes, self.budget / 4)) // self._row_bytes)
 
     @property
+    def _cell_rows(self) -> int:
+        """Cells in one call. Their own rows and their donors' are held side by side."""
+        return max(1, self._stream_rows // 2)
+
+    @property
     def most_in_one_call(self) -> float:
         """How many variants, beside the unmasked one, fit the budget."""
         return self.budget / self.problem.X.nbytes - 1
@@ -109,7 +115,7 @@ class Stacked:
         X, donor, n_zones = self.problem.X, self.problem.donor, self.problem.layout.n_zones
         pieces: dict[str, list[Floats]] = {method: [] for method in self.methods}
         dtypes = {}
-        parts = even_spans(range(len(rows)), max(1, self._stream_rows // 2))
+        parts = even_spans(range(len(rows)), self._cell_rows)
         for part in parts:
             v, i = which[part.start : part.stop], rows[part.start : part.stop]
             sets = variants.sets_at(v, n_zones) * (v >= 0)[:, None]
@@ -199,25 +205,34 @@ class Stacked:
     def _rows_are_independent(
         self, variants: Variants, values: dict[str, Floats], dtypes: dict[str, np.dtype[Any]]
     ) -> bool:
-        """Whether one variant alone gets the answers that it got in the stack.
+        """Whether a few rows alone get the answers that they got in the stack.
 
         A model that looks across its batch (for a mean, a minimum) fails this if the probe's
-        statistics differ from the stack's. So the probe leaves out the rows with the extreme
-        values, and it is the unmasked variant where the fill itself sets the stack's extremes.
+        statistics differ from the stack's. So the probe has middling rows, not the extreme ones. It
+        has them masked and unmasked; but only unmasked if the fill is what sets an extreme.
         """
-        rows = variants.rows[: max(1, self._stream_rows // 2)]
-        X, number = self.problem.X[rows.start : rows.stop], len(variants) - 1
+        rows = variants.rows
+        X = self.problem.X[rows.start : rows.stop]
+        by_output = np.argsort(values[self.methods[0]][0, 0])
+        extreme = (by_output == X.argmin() // X.shape[1]) | (by_output == X.argmax() // X.shape[1])
+        middling = by_output if extreme.all() else by_output[~extreme]
+        count = max(1, min(_PROBE_ROWS, len(middling) // 4, self._cell_rows // 4))
+        kept = middling[(len(middling) - count) // 2 :][:count]
+        which = np.array([-1, len(variants) - 1])
         if isinstance(variants, Masked):
+            which[1] = np.bitwise_count(variants.sets).sum(axis=1).argmax()
             donor = self.problem.donor_of(rows)
-            inside = (donor.min(axis=0) >= X.min(axis=0)) & (donor.max(axis=0) <= X.max(axis=0))
-            most_masked = int(np.bitwise_count(variants.sets).sum(axis=1).argmax())
-            number = most_masked if inside[self.problem.layout.zoned].all() else -1
-        extreme = {int(X.argmin()) // X.shape[1], int(X.argmax()) // X.shape[1]}
-        kept = np.delete(np.arange(len(X)), list(extreme)) if len(X) > 3 else np.arange(len(X))
-        numbers = np.full(len(kept), number)
-        alone = self.predict_cells(variants, numbers, rows.start + kept, finite=False)[0].values
+            below, above = donor.min(axis=0) < X.min(axis=0), donor.max(axis=0) > X.max(axis=0)
+            if (below | above)[self.problem.layout.zoned].any():
+                which = which[:1]
+        which = which[: self._cell_rows]
+        which, kept = np.repeat(which, count), np.tile(kept, len(which))
+        alone = self.predict_cells(variants, which, rows.start + kept, finite=False)[0].values
         eps = epsilon(X.dtype, *dtypes.values())
-        return all(agree(values[m][number + 1][:, kept], alone[m][0], eps) for m in self.methods)
+        return all(
+            agree(values[m][which + 1, :, kept].T, alone[m][0], values[m][0], eps)
+            for m in self.methods
+        )
 
 
 def _first_bad_row(values: Floats) -> int | None:

@@ -66,6 +66,8 @@ def permutation_importance(
     >>> result.top_k(2)
     [(0, 5.0, 0.0), (1, 0.0, 0.0)]
     """
+    if y is None:
+        raise ValueError("y is None; importance measures the fit to y, so pass the true values")
     several = isinstance(metric, list | tuple | Mapping)
     metrics = (
         list(metric.values() if isinstance(metric, Mapping) else metric) if several else [metric]

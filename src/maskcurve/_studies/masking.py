@@ -36,7 +36,7 @@ class Masking:
         """How many sets the table may hold: all of 20 zones, and all that fit one call, at least."""
         affordable = min(self.study.budget / 16, 2**26) / SetTable.bytes_per_set(self.n_zones)
         one_call = min(self.study.stacked.most_in_one_call, 2**23 / n_words(self.n_zones))
-        return max(affordable, one_call, 2**20 if self.n_zones <= 20 else 2**14)
+        return max(affordable, one_call, 2**20 if self.n_zones <= 20 else 2**13)
 
     def block_size(self, depth: int) -> int:
         """How many orders to hold the sets of at a time."""

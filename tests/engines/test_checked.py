@@ -1,0 +1,208 @@
+"""A model-aware engine never gives a different answer."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from chemotools.scatter import StandardNormalVariate
+from lightgbm import LGBMRegressor, early_stopping
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBRegressor
+
+import maskcurve as mc
+from helpers import classes_of, normal, spectra
+from maskcurve._engines.additive import build, linear
+
+X, Y = spectra(200, 40)
+ZONES = mc.Zones.equal(40, 10)
+
+
+def both(model, X=X, reference="stacked", **options):
+    options = {"zones": ZONES, "null": 300, "rng": 0, **options}
+    ours = mc.faithfulness(model, X, ZONES.names, **options)
+    theirs = mc.faithfulness(model, X, ZONES.names, engine=reference, **options)
+    assert_allclose(ours.null_aucs, theirs.null_aucs, rtol=1e-5)
+    return ours.engine
+
+
+def test_a_subclass_or_a_patched_model_keeps_its_own_predict():
+    class Squared(LinearRegression):
+        def predict(self, X):
+            return super().predict(X) ** 2
+
+    patched = LinearRegression().fit(X, Y)
+    assert both(patched) == "additive"
+    patched.predict = lambda X: X[:, 0]
+    assert both(patched) == both(Squared().fit(X, Y)) == "stacked"
+
+
+def test_a_misread_model_is_caught(monkeypatch):
+    def misread(model, request):
+        return linear.regressor(LinearRegression().fit(X, 1.001 * Y), request)
+
+    monkeypatch.setitem(build.FORMS, "sklearn.LinearRegression", misread)
+    assert both(LinearRegression().fit(X, Y)) == "stacked"
+
+
+def test_a_batch_dependent_step_after_a_projection_is_caught():
+    centre = FunctionTransformer(lambda X: X - X.min(axis=0))
+    model = make_pipeline(PCA(3), centre, LinearRegression()).fit(X, Y)
+    assert both(model, reference="loop", null=20) == "loop"
+
+
+def test_the_estimator_after_a_projection_gets_one_narrow_batch():
+    shapes = []
+    note = FunctionTransformer(lambda X: shapes.append(X.shape) or X)
+    model = make_pipeline(PCA(3), note, SVR()).fit(X, Y)
+    shapes.clear()
+    result = mc.faithfulness(model, X, ZONES.names, zones=ZONES, null=50, rng=0)
+    assert result.engine == "additive"
+    assert max(shapes) == ((result.n_variants - 1) * len(X), 3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVR(kernel=lambda A, B: A @ B.T),
+        GradientBoostingRegressor(n_estimators=5, init=LinearRegression()),
+        HistGradientBoostingRegressor(max_iter=5, categorical_features=[4]),
+        XGBRegressor(n_estimators=5, missing=1.0),
+        XGBRegressor(n_estimators=5, booster="dart"),
+        XGBRegressor(n_estimators=5, objective="reg:logistic"),
+        LGBMRegressor(n_estimators=5, verbose=-1, linear_tree=True),
+        LGBMRegressor(n_estimators=5, verbose=-1, zero_as_missing=True),
+        LGBMRegressor(n_estimators=5, verbose=-1, boosting_type="rf", subsample=0.5, subsample_freq=1),
+    ],
+)
+def test_unknown_settings_go_to_the_stacked_engine(model):
+    whole = np.rint(3 * X)
+    model.fit(whole, (Y - Y.min()) / np.ptp(Y))
+    assert both(model, whole, fill="zero") == "stacked"
+
+
+def test_lightgbm_categories_go_to_the_stacked_engine():
+    whole = np.rint(9 * X)
+    model = LGBMRegressor(n_estimators=5, verbose=-1, min_data_per_group=2, cat_smooth=1)
+    assert both(model.fit(whole, Y, categorical_feature=[3, 4, 5]), whole, fill=3) == "stacked"
+
+
+def test_early_stopping():
+    held_out = [(X[150:], Y[150:])]
+    xgboost = XGBRegressor(n_estimators=200, early_stopping_rounds=5, n_jobs=1)
+    xgboost.fit(X[:150], Y[:150], eval_set=held_out, verbose=False)
+    lightgbm = LGBMRegressor(n_estimators=200, learning_rate=0.5, verbose=-1, n_jobs=1)
+    stopping = [early_stopping(5, verbose=False)]
+    lightgbm.fit(X[:150], Y[:150], eval_X=X[150:], eval_y=Y[150:], callbacks=stopping)
+    assert xgboost.best_iteration + 1 < xgboost.get_booster().num_boosted_rounds()
+    assert lightgbm.best_iteration_ < 200
+    assert both(xgboost) == both(lightgbm) == "trees"
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeRegressor(random_state=0),
+        XGBRegressor(n_estimators=8, n_jobs=1),
+        LGBMRegressor(n_estimators=8, verbose=-1, n_jobs=1),
+        HistGradientBoostingRegressor(max_iter=8),
+    ],
+)
+@pytest.mark.parametrize("nudge", [0, 1e-9, -1e-9])
+def test_values_on_a_threshold_and_within_float32_of_it(model, nudge):
+    even = 2 * np.rint(2 * X)
+    on_thresholds = even + np.random.default_rng(0).integers(0, 2, X.shape) + nudge
+    assert both(model.fit(even, Y), on_thresholds, fill=3 + nudge) == "trees"
+
+
+@pytest.mark.parametrize("leaf", [1, 3])
+def test_a_tied_vote_gets_the_models_own_label(leaf):
+    forest = RandomForestClassifier(4, min_samples_leaf=leaf, random_state=0)
+    forest.fit(X, classes_of(Y, 3))
+    ours, theirs = (
+        mc.faithfulness(forest, X, ZONES.names, zones=ZONES, metric="label_flip", rng=0, engine=e)
+        for e in ("auto", "stacked")
+    )
+    assert ours.engine == "trees"
+    assert_array_equal(ours.null_aucs, theirs.null_aucs)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(),
+        DecisionTreeClassifier(max_depth=3, random_state=0),
+        GradientBoostingClassifier(n_estimators=4, random_state=0),
+        RandomForestClassifier(5, max_depth=3, random_state=0),
+        RandomForestClassifier(5, random_state=0),
+    ],
+)
+def test_rows_that_tie_still_tie_for_the_roc_area(model):
+    binary = (normal(300, 4) > 0).astype(float)
+    y = binary @ [2, 1, 1, 0] + normal(300, seed=1) > 2
+    model.fit(binary, y)
+    ours, theirs = (
+        mc.permutation_importance(model, binary, y, metric="roc_auc", rng=0, engine=engine)
+        for engine in ("auto", "stacked")
+    )
+    assert_allclose(ours.importances, theirs.importances, atol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("model", [LinearRegression(), GradientBoostingRegressor(n_estimators=3)])
+def test_input_that_the_model_refuses_is_still_refused(model, bad):
+    holed = X.copy()
+    holed[77, 39] = bad
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        mc.faithfulness(model.fit(X, Y), holed, ZONES.names, zones=ZONES, fill="zero")
+
+
+@pytest.mark.filterwarnings("ignore:Standard deviation is zero", "ignore:invalid value")
+def test_snv_of_a_flat_row_fails_as_the_model_does():
+    model = make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(X, Y)
+    with pytest.raises(ValueError, match="NaN") as caught:
+        both(model, fill="zero")
+    assert "another fill" in caught.value.__notes__[0]
+
+
+def test_large_offsets_keep_their_digits():
+    lifted = X + 1e4 * np.arange(len(X))[:, None]
+    both(make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(lifted, Y), lifted, fill=lifted[:, ::-1])
+    assert both(SVR().fit(X + 1e6, Y), X + 1e6) == "additive"
+
+
+def test_a_deep_forest_is_not_read_for_a_tiny_study():
+    forest = RandomForestRegressor(3, random_state=0).fit(normal(20_000, 4), normal(20_000, seed=1))
+    assert mc.faithfulness(forest, normal(3, 4), range(4)).engine == "stacked"
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), SVC(), RandomForestClassifier(10)])
+def test_memory_keeps_to_the_budget(model):
+    rows, y = spectra(2000, 40)
+    model.fit(X, Y > Y.mean())
+
+    def studies(n):
+        options = {"zones": ZONES, "max_batch_bytes": 2**22, "rng": 0}
+        yield mc.faithfulness(model, rows[:n], ZONES.names, **options)
+        yield mc.permutation_importance(model, rows[:n], y[:n] > y.mean(), n_repeats=40, **options)
+
+    list(studies(100))  # Compiles.
+    tracemalloc.start()
+    engines = {result.engine for result in studies(2000)}
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "stacked" not in engines
+    assert peak < 2**22
