@@ -98,7 +98,9 @@ class Case:
             self.cuts = [(f"z{z}", edges[z], edges[z + 1]) for z in range(size.zones)]
             self.zones = mc.Zones.from_cuts(self.cuts, range(size.columns))
             scores = range(size.zones, 0, -1)
-            self.ranking = pd.DataFrame({"Zone": self.zones.names, "Local_Reaching_Centrality": scores})
+            self.ranking = pd.DataFrame(
+                {"Zone": self.zones.names, "Local_Reaching_Centrality": scores}
+            )
 
     @property
     def predict(self):
@@ -109,4 +111,6 @@ class Case:
         return mc.faithfulness(self.model, self.X, self.zones.names, **options)
 
     def importance(self, **options):
-        return mc.permutation_importance(self.model, self.X, self.y, zones=self.zones, rng=0, **options)
+        return mc.permutation_importance(
+            self.model, self.X, self.y, zones=self.zones, rng=0, **options
+        )

@@ -29,7 +29,9 @@ def curve(score, zones, order, direction="deletion"):
     tops = [order[: k + 1] for k in range(len(order))]
     if direction == "deletion":
         return np.array([score(top) for top in tops])
-    return np.array([score(list(zones)) - score([z for z in zones if z not in top]) for top in tops])
+    return np.array(
+        [score(list(zones)) - score([z for z in zones if z not in top]) for top in tops]
+    )
 
 
 def area(score, zones, order, direction="deletion", kind="trapezoid"):

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from chemotools.scatter import StandardNormalVariate
+from helpers import classes_of, normal, spectra
 from lightgbm import LGBMRegressor, early_stopping
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cross_decomposition import PLSRegression
@@ -24,7 +25,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import maskcurve as mc
-from helpers import classes_of, normal, spectra
 from maskcurve._engines.additive import build, linear
 
 X, Y = spectra(200, 40)
@@ -85,7 +85,9 @@ def test_the_estimator_after_a_projection_gets_one_narrow_batch():
         XGBRegressor(n_estimators=5, objective="reg:logistic"),
         LGBMRegressor(n_estimators=5, verbose=-1, linear_tree=True),
         LGBMRegressor(n_estimators=5, verbose=-1, zero_as_missing=True),
-        LGBMRegressor(n_estimators=5, verbose=-1, boosting_type="rf", subsample=0.5, subsample_freq=1),
+        LGBMRegressor(
+            n_estimators=5, verbose=-1, boosting_type="rf", subsample=0.5, subsample_freq=1
+        ),
     ],
 )
 def test_unknown_settings_go_to_the_stacked_engine(model):
@@ -180,7 +182,11 @@ def test_snv_of_a_flat_row_fails_as_the_model_does():
 
 def test_large_offsets_keep_their_digits():
     lifted = X + 1e4 * np.arange(len(X))[:, None]
-    both(make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(lifted, Y), lifted, fill=lifted[:, ::-1])
+    both(
+        make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(lifted, Y),
+        lifted,
+        fill=lifted[:, ::-1],
+    )
     assert both(SVR().fit(X + 1e6, Y), X + 1e6) == "additive"
 
 
@@ -192,7 +198,7 @@ def test_a_deep_forest_is_not_read_for_a_tiny_study():
 @pytest.mark.parametrize("model", [LogisticRegression(), SVC(), RandomForestClassifier(10)])
 def test_memory_keeps_to_the_budget(model):
     rows, y = spectra(2000, 40)
-    model.fit(X, Y > Y.mean())
+    model.fit(X, Y.mean() < Y)
 
     def studies(n):
         options = {"zones": ZONES, "max_batch_bytes": 2**22, "rng": 0}

@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import classes_of, spectra
+from models import MODELS, TAKES_NAN
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import maskcurve as mc
-from helpers import classes_of, spectra
 from maskcurve._engines.additive import build
 from maskcurve._engines.trees import readers
-from models import MODELS, TAKES_NAN
 
 WIDTH = 70
 OVERLAPPING = {f"z{start}": range(start, min(start + 13, WIDTH - 2)) for start in range(0, 60, 9)}
@@ -119,7 +119,7 @@ def test_more_than_64_repeats(name):
     check_importance(name, *fitted(name), OVERLAPPING, n_repeats=70)
 
 
-@pytest.mark.parametrize("name", ["pls", "logistic, three", "svc", "forest", "snv"])
+@pytest.mark.parametrize("name", ["pls", "logistic, three", "svc", "forest", "filter, snv"])
 def test_later_studies_use_the_engine(name):
     model, X, _ = fitted(name)
     ranking, options = list(OVERLAPPING), {"zones": OVERLAPPING}

@@ -1,15 +1,15 @@
 import tracemalloc
 
 import numpy as np
+import oracle
 import pytest
+from helpers import ABCD, Spy, judge_a, model_a, normal
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import maskcurve as mc
-import oracle
-from helpers import ABCD, Spy, judge_a, model_a, normal
 
 X = normal(20, 12)
 W = np.arange(1.0, 13)
@@ -73,7 +73,11 @@ def test_the_loop_engine_calls_once_a_variant():
 def test_memory_does_not_grow_with_the_null():
     wide = normal(4, 40)
     small, large = (
-        peak_bytes(lambda n=n: mc.faithfulness(np.sin, wide, range(40), null=n, max_batch_bytes=2**22))
+        peak_bytes(
+            lambda n=n: mc.faithfulness(
+                lambda X: np.sin(X).sum(axis=1), wide, range(40), null=n, max_batch_bytes=2**22
+            )
+        )
         for n in (2_000, 20_000)
     )
     assert large < 2**22
@@ -83,7 +87,9 @@ def test_memory_does_not_grow_with_the_null():
 @pytest.mark.parametrize(("n_rows", "n_repeats"), [(500, 10), (500, 1000), (5000, 10)])
 def test_importance_keeps_to_the_budget(n_rows, n_repeats):
     rows, options = normal(n_rows, 12), {"n_repeats": n_repeats, "max_batch_bytes": 2**21}
-    peak = peak_bytes(lambda: mc.permutation_importance(lambda X: X @ W, rows, rows[:, 0], **options))
+    peak = peak_bytes(
+        lambda: mc.permutation_importance(lambda X: X @ W, rows, rows[:, 0], **options)
+    )
     assert peak < 2**21
 
 
@@ -104,7 +110,9 @@ def test_a_model_that_looks_across_its_batch(model, budget, data, fill):
     result = study(model, data, fill=fill, null=5, max_batch_bytes=budget)
     donor = {"zero": 0, "mean": data.mean(axis=0), "max": data.max(axis=0)}[fill]
     zones = {z: [z] for z in range(12)}
-    expected = oracle.curve(lambda top: oracle.shift(model, data, donor, zones, top), zones, range(12))
+    expected = oracle.curve(
+        lambda top: oracle.shift(model, data, donor, zones, top), zones, range(12)
+    )
     assert_allclose(result.curve, expected, atol=1e-12)
 
 

@@ -1,15 +1,15 @@
 """`extremes` and `normalized_aopc`."""
 
 import numpy as np
+import oracle
 import pytest
+from helpers import normal, small_studies
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import maskcurve as mc
-import oracle
-from helpers import normal, small_studies
 from maskcurve._core import lattice
 
 
@@ -40,7 +40,9 @@ def test_aopc_against_the_oracle(study, data):
 def test_target_drop_is_signed(null):
     X, zones = normal(8, 4), {z: [z] for z in range(4)}
     model = Classifier(lambda X: X @ normal(4, 3, seed=1))
-    every = oracle.every_area(lambda c: oracle.drop(model.predict_proba, X, 0, zones, c).mean(), zones, 4)
+    every = oracle.every_area(
+        lambda c: oracle.drop(model.predict_proba, X, 0, zones, c).mean(), zones, 4
+    )
     result = mc.faithfulness(model, X, range(4), fill=0, metric="target_drop", null=null)
     assert_allclose(np.sort(result.null_aucs), sorted(every.values()))
     assert mc.extremes(model, X, fill=0, metric="target_drop").worst == min(every, key=every.get)
@@ -84,7 +86,9 @@ def test_the_search_comes_close_to_the_exact_extremes(monkeypatch, direction, op
     zones = {z: range(2 * z, 2 * z + 1 + z % 3) for z in range(11)}
 
     def study():
-        return mc.extremes(lambda X: np.tanh(X @ weights / 4), X, zones=zones, direction=direction, **options)
+        return mc.extremes(
+            lambda X: np.tanh(X @ weights / 4), X, zones=zones, direction=direction, **options
+        )
 
     exact = study()
     monkeypatch.setattr(lattice, "fits", lambda *sizes: False)

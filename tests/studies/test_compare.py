@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from helpers import Spy, normal
 from numpy.testing import assert_allclose
 
 import maskcurve as mc
-from helpers import Spy, normal
 
 W = np.array([3, 2, 1.5, 1, 0.5, 0.2])
 RANKINGS = {"good": range(6), "fair": [1, 0, 3, 2, 5, 4], "poor": [5, 4, 3, 2, 1, 0]}
@@ -58,7 +58,9 @@ def coverage(make_rows, **options):
     return np.mean([each.low <= truth <= each.high for each in gaps])
 
 
-@pytest.mark.parametrize("options", [{}, {"metric": "rmse"}, {"metric": lambda y, p: np.abs(y - p).mean()}])
+@pytest.mark.parametrize(
+    "options", [{}, {"metric": "rmse"}, {"metric": lambda y, p: np.abs(y - p).mean()}]
+)
 def test_the_interval_covers_the_truth(options):
     assert 0.91 <= coverage(lambda seed: normal(60, 6, seed=seed + 1), **options) <= 0.99
 

@@ -1,16 +1,16 @@
 import math
 
 import numpy as np
+import oracle
 import pandas as pd
 import pytest
+from helpers import Spy, judge_a, normal, small_studies
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 
 import maskcurve as mc
-import oracle
-from helpers import Spy, judge_a, normal, small_studies
 from maskcurve._inputs import null as null_option
 from maskcurve._studies.masking import Masking
 
@@ -54,7 +54,9 @@ def test_every_order_against_the_oracle(study, direction, area, data):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(null_option, "MAX_LISTED", 0)
         counted = mc.faithfulness(model, X, ranking, null="exact", **options)
-    assert_allclose(listed.curve, oracle.curve(score, zones, ranking[:depth], direction), atol=1e-12)
+    assert_allclose(
+        listed.curve, oracle.curve(score, zones, ranking[:depth], direction), atol=1e-12
+    )
     assert_allclose(np.sort(listed.null_aucs), np.sort(areas), atol=1e-12)
     assert counted.null_aucs is None
     for result in (listed, counted):
@@ -78,7 +80,9 @@ def test_every_order_against_the_oracle(study, direction, area, data):
     ],
 )
 def test_what_cannot_be_told_is_undetermined(model, zones):
-    result = mc.faithfulness(model, normal(9, 6), list(zones or range(6)), zones=zones, fill=3, rng=0)
+    result = mc.faithfulness(
+        model, normal(9, 6), list(zones or range(6)), zones=zones, fill=3, rng=0
+    )
     assert result.level == "Undetermined"
     assert "cap" in str(result)
 
@@ -118,16 +122,27 @@ def test_your_own_orders_count_as_a_sample():
 
 @pytest.mark.parametrize(
     ("wins", "level"),
-    [(59, "Low"), (60, "Moderate"), (79, "Moderate"), (80, "High"), (94, "High"), (95, "Very High")],
+    [
+        (59, "Low"),
+        (60, "Moderate"),
+        (79, "Moderate"),
+        (80, "High"),
+        (94, "High"),
+        (95, "Very High"),
+    ],
 )
 def test_levels(wins, level):
-    assert judge_a("bacd", null=[[3, 2, 1, 0]] * wins + [[0, 1, 2, 3]] * (100 - wins)).level == level
+    assert (
+        judge_a("bacd", null=[[3, 2, 1, 0]] * wins + [[0, 1, 2, 3]] * (100 - wins)).level == level
+    )
 
 
 @pytest.mark.parametrize("n_zones", [2, 3, 4, 8])
 def test_random_rankings_are_seldom_very_high(n_zones):
     rng, X = np.random.default_rng(0), normal(5, n_zones)
-    results = [mc.faithfulness(np.sin, X, rng.permutation(n_zones), null=200, rng=rng) for _ in range(400)]
+    results = [
+        mc.faithfulness(np.sin, X, rng.permutation(n_zones), null=200, rng=rng) for _ in range(400)
+    ]
     assert np.mean([result.level == "Very High" for result in results]) < 0.075
 
 
@@ -135,7 +150,15 @@ def test_random_orders_are_uniform():
     weights = 10.0 ** np.arange(8)
     areas = np.concatenate(
         [
-            mc.faithfulness(lambda X: X @ weights, np.ones((1, 8)), [0, 1], fill=0, area="mean", null=55, rng=seed).null_aucs
+            mc.faithfulness(
+                lambda X: X @ weights,
+                np.ones((1, 8)),
+                [0, 1],
+                fill=0,
+                area="mean",
+                null=55,
+                rng=seed,
+            ).null_aucs
             for seed in range(200)
         ]
     )
@@ -183,7 +206,8 @@ def test_a_null_that_streams_gives_the_same_areas(monkeypatch, options):
 def test_the_exact_null_of_ten_zones_equals_brute_force():
     X, ranking = np.rint(2 * normal(3, 10)), [4, 1, 7, 3, 9, 0, 2, 8, 6, 5]  # Whole numbers tie.
     counted, listed = (
-        mc.faithfulness(lambda X: X.sum(axis=1), X, ranking, fill=0, null=null) for null in ("exact", 10**7)
+        mc.faithfulness(lambda X: X.sum(axis=1), X, ranking, fill=0, null=null)
+        for null in ("exact", 10**7)
     )
     assert (counted.null_aucs, len(listed.null_aucs)) == (None, math.factorial(10))
     assert counted.p_value == listed.p_value == np.mean(listed.null_aucs >= listed.auc - 1e-9)
@@ -194,7 +218,9 @@ def test_the_exact_null_of_ten_zones_equals_brute_force():
 def test_the_best_of_a_huge_exact_null_stands_alone(n_zones, max_k):
     weights = 0.5 ** np.arange(n_zones)
     options = {"fill": 0, "max_k": max_k, "area": "mean", "null": "exact"}
-    result = mc.faithfulness(lambda X: X @ weights, np.ones((1, n_zones)), range(n_zones), **options)
+    result = mc.faithfulness(
+        lambda X: X @ weights, np.ones((1, n_zones)), range(n_zones), **options
+    )
     assert result.p_value == 1 / math.perm(n_zones, max_k)
     assert result.null_mean == pytest.approx(weights.mean() * (max_k + 1) / 2)
 
@@ -233,7 +259,10 @@ def test_a_seed_or_generator_fixes_the_null():
         ({"null": [[0, 1, 2, 4]]}, "outside 0..3"),
         ({"null": [[0, 1]]}, "max_k=2"),
         ({"null": [["a", "b", "c", "d"]]}, "integer array"),
-        ({"null": "exact", "X": np.ones((1, 15)), "zones": None, "ranking": range(15)}, "Use max_k="),
+        (
+            {"null": "exact", "X": np.ones((1, 15)), "zones": None, "ranking": range(15)},
+            "Use max_k=",
+        ),
         ({"direction": "up"}, "direction must be one of"),
         ({"area": "sum"}, "area must be one of"),
         ({"engine": "fast"}, "engine must be one of"),

@@ -1,9 +1,11 @@
 import itertools
 
 import numpy as np
+import oracle
 import pandas as pd
 import polars as pl
 import pytest
+from helpers import Spy, classes_of, normal, small_studies
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import inspection, metrics
@@ -14,8 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import maskcurve as mc
-import oracle
-from helpers import Spy, classes_of, normal, small_studies
 
 X = normal(60, 5)
 Y = X @ [2, 1, 0.5, 0, 0] + normal(60, seed=1)
@@ -75,7 +75,9 @@ def test_equals_scikit_learn(task, weights):
         table = {metric: scoring for metric, scoring in table.items() if scoring}
     scorings = {str(i): scoring or metric for i, (metric, scoring) in enumerate(table.items())}
     options = {"sample_weight": weights, "n_repeats": 3}
-    expected = inspection.permutation_importance(model, X, y, scoring=scorings, random_state=0, **options)
+    expected = inspection.permutation_importance(
+        model, X, y, scoring=scorings, random_state=0, **options
+    )
     for engine in ("auto", "stacked"):
         found = mc.permutation_importance(
             model,
@@ -100,10 +102,14 @@ def test_zones_against_the_oracle(study):
     model, X, _, zones = study
     y, rng = normal(len(X), 2), np.random.default_rng(0)
     permutations = [rng.permutation(len(X)) for _ in range(3)]
-    expected = oracle.importances(model, lambda y, p: np.mean((y - p) ** 2), X, y, zones, permutations)
+    expected = oracle.importances(
+        model, lambda y, p: np.mean((y - p) ** 2), X, y, zones, permutations
+    )
     for budget in (None, 300):
         options = {"zones": zones, "permutations": permutations, "max_batch_bytes": budget}
-        assert_allclose(mc.permutation_importance(model, X, y, **options).importances, expected, atol=1e-12)
+        assert_allclose(
+            mc.permutation_importance(model, X, y, **options).importances, expected, atol=1e-12
+        )
 
 
 def test_model_b():
@@ -153,12 +159,15 @@ def test_columns_do_not_broadcast(metric):
     assert_array_equal(importances(first_column, Y[:, None]), expected)
     assert_array_equal(importances(lambda X: X[:, :1], pd.Series(Y)), expected)
     assert_array_equal(importances(lambda X: X[:, 1::-1], Y, output=1), expected)
-    assert_array_equal(importances(lambda X: X[:, :2], np.column_stack([Y, -Y]), output=0), expected)
+    assert_array_equal(
+        importances(lambda X: X[:, :2], np.column_stack([Y, -Y]), output=0), expected
+    )
 
 
 def test_weights_of_one_change_nothing():
     plain, weighted = (
-        mc.permutation_importance(first_column, X, Y, rng=0, sample_weight=w) for w in (None, [1] * 60)
+        mc.permutation_importance(first_column, X, Y, rng=0, sample_weight=w)
+        for w in (None, [1] * 60)
     )
     assert plain.to_dict() == weighted.to_dict()
 
@@ -187,7 +196,9 @@ def test_rows_stay_within_their_strata():
     rows = np.column_stack([batch == "a", X[:, 0]])
     for budget in (None, 20_000):
         options = {"strata": batch, "rng": 0, "max_batch_bytes": budget}
-        result = mc.permutation_importance(lambda X: X.sum(axis=1), rows, rows.sum(axis=1), **options)
+        result = mc.permutation_importance(
+            lambda X: X.sum(axis=1), rows, rows.sum(axis=1), **options
+        )
         assert not result.importances[0].any()
         assert len(set(result.importances[1])) == 10
 
@@ -208,7 +219,9 @@ def test_the_budget_changes_neither_shuffles_nor_intervals():
 
 
 @pytest.mark.parametrize("n_repeats", [1, 10])
-@pytest.mark.parametrize("metric", ["mse", "r2", "rmse", "roc_auc", lambda y, p: np.abs(y - p).mean()])
+@pytest.mark.parametrize(
+    "metric", ["mse", "r2", "rmse", "roc_auc", lambda y, p: np.abs(y - p).mean()]
+)
 def test_the_interval_covers_the_truth(metric, n_repeats):
     def study(n_rows, seed, n_repeats):
         rows = normal(n_rows, 3, seed=seed)
@@ -225,7 +238,9 @@ def test_the_interval_covers_the_truth(metric, n_repeats):
     spread = 1.96 * np.std([r.importances_mean for r in results], axis=0)
     assert (np.mean([r.high - r.importances_mean for r in results], axis=0) < 2 * spread).all()
     if n_repeats > 1:
-        naive = [abs(r.importances_mean - truth) <= 1.96 * r.importances_std / 10**0.5 for r in results]
+        naive = [
+            abs(r.importances_mean - truth) <= 1.96 * r.importances_std / 10**0.5 for r in results
+        ]
         assert np.mean(naive) < 0.75
 
 
@@ -235,11 +250,15 @@ def test_mixed_frames_reach_the_model_in_their_own_dtypes(library):
     columns = {"x": X[:, 0], "kind": kind, "site": kind[::-1], "n": np.arange(60), "on": Y > 1}
     columns["id"] = 2**60 + np.arange(60)
     if library == "pandas":
-        frame = pd.DataFrame(columns, index=range(100, 160)).astype({"kind": "category", "n": "Int32"})
+        frame = pd.DataFrame(columns, index=range(100, 160)).astype(
+            {"kind": "category", "n": "Int32"}
+        )
     else:
         frame = pl.DataFrame(columns).cast({"kind": pl.Categorical})
     seen = []
-    encode = make_column_transformer((OneHotEncoder(), ["kind", "site"]), ("passthrough", ["x", "n"]))
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["kind", "site"]), ("passthrough", ["x", "n"])
+    )
     note = FunctionTransformer(lambda X: seen.append((list(X.dtypes), set(X["id"]))) or X)
     model = make_pipeline(note, encode, Ridge()).fit(frame, Y)
     result = mc.permutation_importance(model, frame, Y, permutations=sklearn_permutations(60, 2))

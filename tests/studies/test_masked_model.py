@@ -1,13 +1,13 @@
 import pickle
 
 import numpy as np
+import oracle
 import pytest
+from helpers import ABCD, Spy, model_a, normal
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVR
 
 import maskcurve as mc
-import oracle
-from helpers import ABCD, Spy, model_a, normal
 
 
 def test_scores_curves_and_areas():

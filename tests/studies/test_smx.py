@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import smx as peer
+from helpers import classes_of, spectra
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestClassifier
@@ -11,7 +12,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import maskcurve as mc
-from helpers import classes_of, spectra
 from maskcurve.smx import progressive_masking_faithfulness as ours
 
 VALUES, Y = spectra(60, 40)
@@ -41,7 +41,13 @@ MODELS = {
 
 @pytest.mark.parametrize(
     ("model", "strategy"),
-    list(zip([*MODELS, "pls", "pls"], ["zero", "constant", "mean", "median", "min", "max"], strict=True)),
+    list(
+        zip(
+            [*MODELS, "pls", "pls"],
+            ["zero", "constant", "mean", "median", "min", "max"],
+            strict=True,
+        )
+    ),
 )
 def test_the_same_dict(model, strategy):
     options = {"masking_strategy": strategy, "constant_value": 0.4, "n_random_rankings": 25}
@@ -85,7 +91,11 @@ def test_normalized_aopc(model):
     cuts = [(f"z{z}", 1100 + 8 * z, 1108 + 8 * z) for z in range(9)]
     names = [f"z{z}" for z in (1, 4, 0, 3, 8, 2, 5, 7, 6)]
     ranking = pd.DataFrame({"Zone": names, "Local_Reaching_Centrality": range(9, 0, -1)})
-    expected = peer.normalized_progressive_masking_faithfulness(model, X[:6], cuts, ranking, n_random_rankings=0)
-    found = mc.normalized_aopc(model, X[:6], names, zones=mc.Zones.from_cuts(cuts, X.columns), fill="zero")
+    expected = peer.normalized_progressive_masking_faithfulness(
+        model, X[:6], cuts, ranking, n_random_rankings=0
+    )
+    found = mc.normalized_aopc(
+        model, X[:6], names, zones=mc.Zones.from_cuts(cuts, X.columns), fill="zero"
+    )
     assert_allclose(found.per_row, expected["per_sample"]["naopc"], atol=1e-9)
     assert found.mean == pytest.approx(expected["naopc"])

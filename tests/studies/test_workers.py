@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from helpers import run_python, spectra
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
@@ -16,7 +17,6 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
 import maskcurve as mc
-from helpers import run_python, spectra
 from maskcurve._studies import progress
 
 X, Y = spectra(40, 30)
@@ -27,7 +27,9 @@ def studies(model, **options):
     options["max_batch_bytes"] = 2**20
     streamed = mc.faithfulness(model, X, range(30), null=400, rng=0, **options)
     importance = mc.permutation_importance(model, X, Y, rng=0, **options)
-    return np.concatenate([held.null_aucs, streamed.null_aucs, importance.importances.ravel(), importance.low])
+    return np.concatenate(
+        [held.null_aucs, streamed.null_aucs, importance.importances.ravel(), importance.low]
+    )
 
 
 @pytest.mark.parametrize("model", [Ridge(), SVR(), RandomForestRegressor(5), KNeighborsRegressor()])
@@ -39,7 +41,9 @@ def test_two_workers_give_the_same_numbers(model):
 
 def test_an_error_in_a_worker_names_the_zones():
     with pytest.raises(ValueError, match=r"with zones 0, 1, 2, .* masked with fill=0"):
-        mc.faithfulness(lambda X: np.where(X.any(axis=1), 1, np.nan), X, range(30), fill=0, null=0, n_jobs=2)
+        mc.faithfulness(
+            lambda X: np.where(X.any(axis=1), 1, np.nan), X, range(30), fill=0, null=0, n_jobs=2
+        )
 
 
 def tracked_model(folder, fatal_call):
@@ -71,7 +75,9 @@ def cluster():
         yield cluster
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
 class TestOnADaskCluster:
     def test_the_model_reaches_each_worker_once(self, cluster, tmp_path):
         with joblib.parallel_config(backend="dask"):

@@ -27,7 +27,7 @@ def unit_scores(
     """
     loss, n_groups = metric.loss, int(groups.max()) + 1
     if not isinstance(loss, Opaque):
-        weights = np.bincount(groups, loss.weights)
+        weights = np.bincount(groups, loss.weights).astype(np.float64)
         sums = np.array([np.bincount(groups, v * loss.weights) for v in metric.row_scores(outputs)])
         return sums[:, weights > 0] / weights[weights > 0], weights[weights > 0]
     n_folds = min(n_groups, _MAX_FOLDS)

@@ -23,7 +23,7 @@ class Pointwise:
 
     @cached_property
     def _cells(self) -> tuple[Floats, float]:
-        """Weights and their divisor. Equal weights are ones, so that whole numbers add up exactly."""
+        """Weights and their divisor. Equal weights are ones, so whole numbers add exactly."""
         weights, size = self.weights / self.weights.max(), np.abs(self.scale).max()
         return (self.scale / size * weights).ravel(), float(weights.sum() / size)
 
@@ -33,7 +33,7 @@ class Pointwise:
         return out / divisor
 
     def by_row(self, outputs: Floats) -> Floats:
-        out = np.zeros((len(outputs), outputs.shape[2]))
+        out = np.empty((len(outputs), outputs.shape[2]))
         _by_row(self.gap, outputs, self.target, self.scale, out)
         return out
 
@@ -100,6 +100,8 @@ def _totals(gap: int, outputs: Floats, target: Floats, weights: Floats, out: Flo
 @kernel
 def _by_row(gap: int, outputs: Floats, target: Floats, scale: Floats, out: Floats) -> None:
     for v in range(outputs.shape[0]):
+        for i in range(outputs.shape[2]):
+            out[v, i] = 0.0
         for c in range(outputs.shape[1]):
             for i in range(outputs.shape[2]):
                 out[v, i] += scale[c, i] * _gap(gap, outputs[v, c, i], target[c, i])

@@ -64,7 +64,7 @@ class Metric:
         """Shape (V,)."""
         viewed = self.view(outputs)
         if isinstance(self.loss, Opaque):  # Dear enough to be worth skipping where nothing moved.
-            scores = np.zeros(len(viewed))
+            scores: Floats = np.zeros(len(viewed))
             moved = (viewed != self.unmasked).any(axis=(1, 2))
             scores[moved] = self.loss.total(viewed[moved]) - self.baseline_loss
         else:

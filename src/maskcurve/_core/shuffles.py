@@ -87,7 +87,7 @@ def _by_row(metric: Metric, variants: Shuffled, outputs: Floats) -> Shares:
 def _share_out(
     changes: Floats, permutations: Ints, weights: Floats, scores: Floats, parts: Floats
 ) -> None:
-    """A row has two parts in a score: it takes values from one row, and gives its own to another."""
+    """A row has two parts in a score: it takes another row's values, and gives its own away."""
     n_zones, n_repeats, n_rows = changes.shape
     for z in range(n_zones):
         part = parts[z]

@@ -44,7 +44,7 @@ class Checked:
             method: np.where(which < 0, baseline[method][:, rows], each[which, :, rows].T)
             for method, each in values.items()
         }
-        sound = all(agree(ours[m], own[0], baseline[m], eps) for m, own in theirs.values.items()) 
+        sound = all(agree(ours[m], own[0], baseline[m], eps) for m, own in theirs.values.items())
         return Opening(
             baseline, dtypes, Outputs(values, unmasked.calls + calls + theirs.calls), sound
         )

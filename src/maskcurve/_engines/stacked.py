@@ -67,17 +67,12 @@ class Stacked:
 
     @property
     def _row_bytes(self) -> int:
-        return self.problem.X.itemsize * self.problem.X.shape[1]
+        return int(self.problem.X[0].nbytes)
 
     @property
     def _stream_rows(self) -> int:
         # Most models copy their input at least once, and that has to fit the budget too.
         return max(1, int(min(self.stream_bytes, self.budget / 4)) // self._row_bytes)
-
-    @property
-    def _cell_rows(self) -> int:
-        """Cells in one call. Their own rows and their donors' are held side by side."""
-        return max(1, self._stream_rows // 2)
 
     @property
     def most_in_one_call(self) -> float:
@@ -94,11 +89,12 @@ class Stacked:
 
     def open(self, variants: Variants, whole: bool) -> Opening:
         (values, calls), dtypes = self._evaluate(variants, -1, whole)
-        sound = self.name == "loop" or self._rows_are_independent(variants, values, dtypes)
-        calls += 0 if self.name == "loop" else len(self.methods)
+        sound, probes = True, 0
+        if self.name != "loop":
+            sound, probes = self._probe(variants, values, dtypes)
         baseline = {method: each[0].copy() for method, each in values.items()}
         masked = {method: each[1:] for method, each in values.items()}
-        return Opening(baseline, dtypes, Outputs(masked, calls), sound)
+        return Opening(baseline, dtypes, Outputs(masked, calls + probes), sound)
 
     def outputs(self, variants: Variants, whole: bool = False) -> Outputs:
         return self._evaluate(variants, 0, whole)[0]
@@ -115,7 +111,7 @@ class Stacked:
         X, donor, n_zones = self.problem.X, self.problem.donor, self.problem.layout.n_zones
         pieces: dict[str, list[Floats]] = {method: [] for method in self.methods}
         dtypes = {}
-        parts = even_spans(range(len(rows)), self._cell_rows)
+        parts = even_spans(range(len(rows)), max(1, self._stream_rows // 2))
         for part in parts:
             v, i = which[part.start : part.stop], rows[part.start : part.stop]
             sets = variants.sets_at(v, n_zones) * (v >= 0)[:, None]
@@ -202,10 +198,10 @@ class Stacked:
             X, variants.permutations, starts, columns, numbers.start, rows.start, stacks
         )
 
-    def _rows_are_independent(
+    def _probe(
         self, variants: Variants, values: dict[str, Floats], dtypes: dict[str, np.dtype[Any]]
-    ) -> bool:
-        """Whether a few rows alone get the answers that they got in the stack.
+    ) -> tuple[bool, int]:
+        """Whether a few rows alone get the answers that they got in the stack; and the calls.
 
         A model that looks across its batch (for a mean, a minimum) fails this if the probe's
         statistics differ from the stack's. So the probe has middling rows, not the extreme ones. It
@@ -216,7 +212,7 @@ class Stacked:
         by_output = np.argsort(values[self.methods[0]][0, 0])
         extreme = (by_output == X.argmin() // X.shape[1]) | (by_output == X.argmax() // X.shape[1])
         middling = by_output if extreme.all() else by_output[~extreme]
-        count = max(1, min(_PROBE_ROWS, len(middling) // 4, self._cell_rows // 4))
+        count = max(1, min(_PROBE_ROWS, len(middling) // 4))
         kept = middling[(len(middling) - count) // 2 :][:count]
         which = np.array([-1, len(variants) - 1])
         if isinstance(variants, Masked):
@@ -225,14 +221,11 @@ class Stacked:
             below, above = donor.min(axis=0) < X.min(axis=0), donor.max(axis=0) > X.max(axis=0)
             if (below | above)[self.problem.layout.zoned].any():
                 which = which[:1]
-        which = which[: self._cell_rows]
         which, kept = np.repeat(which, count), np.tile(kept, len(which))
-        alone = self.predict_cells(variants, which, rows.start + kept, finite=False)[0].values
+        alone, calls = self.predict_cells(variants, which, rows.start + kept, finite=False)[0]
         eps = epsilon(X.dtype, *dtypes.values())
-        return all(
-            agree(values[m][which + 1, :, kept].T, alone[m][0], values[m][0], eps)
-            for m in self.methods
-        )
+        same = (agree(v[which + 1, :, kept].T, alone[m][0], v[0], eps) for m, v in values.items())
+        return all(same), calls
 
 
 def _first_bad_row(values: Floats) -> int | None:

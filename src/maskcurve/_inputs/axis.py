@@ -56,7 +56,7 @@ def read_axis(axis: Any) -> Axis:
         )
     labels = axis.tolist() if hasattr(axis, "tolist") else list(axis)
     if all(isinstance(label, float | int) for label in labels):
-        values = np.array(labels, dtype=np.float64)
+        values: Floats = np.array(labels, dtype=np.float64)
     else:
         values = _numbers_in(labels)
     values[np.isinf(values)] = np.nan

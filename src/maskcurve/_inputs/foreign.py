@@ -133,7 +133,7 @@ def recipe(function: Any, goal: Goal, seen: Seen) -> Recipe:
 
 
 def _rewards_fit(call: _Call, rows: Ints) -> bool:
-    """Whether the function is a score, such as ``r2_score``: higher for y than for y out of order."""
+    """Whether the function is a score, like ``f1_score``: higher for y than for y misplaced."""
     rising = np.argsort(call.y.reshape(len(rows), -1)[:, 0], kind="stable")
     wrong = call.y.copy()
     wrong[rising] = call.y[rising[::-1]]

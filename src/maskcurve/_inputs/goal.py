@@ -54,7 +54,7 @@ class Goal:
                     f"output picks a class, but this metric reads {n_outputs} outputs for "
                     f"{len(classes)} classes; use a metric of probabilities"
                 )
-            return classes.tolist().index(self.output)
+            return int(classes.tolist().index(self.output))
         if self.output >= n_outputs:
             raise ValueError(f"output is {self.output}, but the model has {n_outputs} outputs")
         return int(self.output)

@@ -69,9 +69,9 @@ def _read_scores(scores: Any) -> tuple[Floats, list[Name] | None]:
         table.require_numbers(np.ones(table.values.shape[1], bool), "scores", "drop it")
         return table.values, table.labels
     if isinstance(scores, Mapping) or library_of(scores) == "pandas":
-        labels = list(scores.keys())
+        keys = list(scores.keys())
         values = as_floats([value for _, value in scores.items()], "scores")
-        return values[None], None if labels == list(range(len(labels))) else labels
+        return values[None], None if keys == list(range(len(keys))) else keys
     labels = None
     if hasattr(scores, "base_values"):  # A SHAP explanation.
         names = list(scores.feature_names or ())

@@ -84,7 +84,7 @@ def label_flip(goal: Goal, seen: Seen) -> Recipe:
     as_labels: View = unchanged
     if not goal.model.gives_labels(seen.dtype):
         several = len(seen.baseline) > 1
-        as_labels = partial(_top_class, codes=np.arange(len(seen.baseline))) if several else np.rint
+        as_labels = _top_class if several else np.rint
     return _mismatches(goal, as_labels, as_labels(seen.baseline[None])[0])
 
 
@@ -92,7 +92,7 @@ def accuracy(goal: Goal, seen: Seen) -> Recipe:
     y, encode, n_outputs = goal.targets, goal.model.codebook.encode, len(seen.baseline)
     if not goal.model.gives_labels(seen.dtype) and n_outputs > 1 and y.shape[1] == 1:
         true = goal.memberships(n_outputs, seen.name).argmax(axis=0)[None]
-        recipe = _mismatches(goal, partial(_top_class, codes=np.arange(n_outputs)), true)
+        recipe = _mismatches(goal, _top_class, true)
         return recipe._replace(offset=1.0, sign=-1.0)
     if is_text(y) != (seen.dtype.kind == "U"):
         raise ValueError(
@@ -109,8 +109,8 @@ def accuracy(goal: Goal, seen: Seen) -> Recipe:
     return _mismatches(goal, as_labels, true)._replace(offset=1.0, sign=-1.0)
 
 
-def _top_class(scores: Floats, codes: Floats) -> Floats:
-    return codes[scores.argmax(axis=1, keepdims=True)].astype(np.float64)
+def _top_class(scores: Floats) -> Floats:
+    return np.asarray(scores.argmax(axis=1, keepdims=True), np.float64)
 
 
 def _nearest_label(outputs: Floats, labels: Floats) -> Floats:
@@ -122,10 +122,9 @@ def _mismatches(goal: Goal, as_labels: View, true: Any) -> Recipe:
     """The share of rows with any label other than `true` (T, n)."""
     if len(true) == 1 and goal.output is None:
         return Recipe(as_labels, _pointwise(UNEQUAL, true, 1, goal), _COUNTING)
-    view: View = partial(_differs, as_labels=as_labels, true=true, pick=unchanged)
-    if goal.output is not None and len(true) > 1:
-        view = partial(view, pick=goal.picked(len(true)))
-    elif goal.output is not None:
+    if goal.output is None or len(true) > 1:
+        view = partial(_differs, as_labels=as_labels, true=true, pick=goal.picked(len(true)))
+    else:
         label = goal.model.codebook.encode(np.array([goal.output]))[0]
         view = partial(_differs_in_class, as_labels=as_labels, true=true == label, label=label)
     return Recipe(view, _pointwise(UNEQUAL, np.zeros((1, goal.n_rows)), 1, goal), _COUNTING)

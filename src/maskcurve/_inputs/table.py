@@ -177,7 +177,7 @@ def _coded(numbers: Floats, is_numeric: Bools, framing: Framing) -> tuple[Floats
         return numbers, framing
     values = np.zeros((len(numbers), len(is_numeric)), dtype=numbers.dtype)
     values[:, is_numeric] = numbers
-    huge = (np.abs(values) > 2**53).any(axis=0)
+    huge = np.fmax.reduce(np.abs(values), axis=0, initial=0) >= 2**53
     coded = [
         j
         for j, dtype in framing.dtypes.items()
@@ -212,7 +212,8 @@ def per_row(data: Any, name: str, n_rows: int) -> Array:
     values = values.reshape(n_rows, -1)
     missing = np.zeros(values.shape, dtype=bool)
     if values.dtype == object:
-        missing.flat = [v is None or str(v) == "<NA>" or v != v for v in values.flat]
+        absent = [v is None or str(v) == "<NA>" or v != v for v in values.flat]
+        missing = np.reshape(absent, values.shape)
         if not missing.any() and not any(isinstance(v, str) for v in values.flat):
             values = np.array(values.tolist())
     elif values.dtype.kind == "f":

@@ -1,7 +1,7 @@
 """Named groups of columns."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,7 +165,7 @@ def _read_cut(cut: Any) -> _Cut:
     return _Cut(f"{fields['start']}-{fields['end']}" if name is None else name, low, high, group)
 
 
-def _layout(columns: list[Ints], n_columns: int) -> Layout:
+def _layout(columns: Sequence[Ints], n_columns: int) -> Layout:
     owners = np.repeat(np.arange(len(columns)), [len(each) for each in columns])
     pairs = np.unique(owners * n_columns + np.concatenate(columns))
     return Layout(Groups.of(pairs // n_columns, pairs % n_columns, len(columns)), n_columns)
@@ -184,8 +184,8 @@ def read_zones(zones: Any, labels: list[Name] | None, n_columns: int) -> tuple[Z
         zones = _aligned(zones, labels, n_columns)
     else:
         raise TypeError(
-            f"zones must be Zones, a mapping of name to columns, or None; got {type(zones).__name__}."
-            " For cuts, use Zones.from_cuts(cuts, axis)"
+            "zones must be Zones, a mapping of name to columns, or None; "
+            f"got {type(zones).__name__}. For cuts, use Zones.from_cuts(cuts, axis)"
         )
     return zones, zones._layout
 

@@ -41,11 +41,7 @@ NOT_JSON = {"json": False}
 
 def as_json(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return (
-            np.where(np.isfinite(value), value, None).tolist()
-            if not np.isfinite(value).all()
-            else value.tolist()
-        )
+        return value.tolist() if np.isfinite(value).all() else as_json(value.tolist())
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, tuple | list):

@@ -125,10 +125,7 @@ def notes_on(verdict: Verdict, n_orders: int, curve: Floats, noise: float) -> It
     if not verdict.exact and verdict.count < MIN_SAMPLE:
         yield f"a verdict needs {MIN_SAMPLE} random orders or more; raise null."
     elif n_orders < 20:
-        yield (
-            f"with so few zones there {'is 1 order' if n_orders == 1 else f'are {n_orders} orders'}, "
-            f"which caps the percentile at about {100 - 100 / n_orders:.0f}."
-        )
+        yield f"so few zones cap the percentile: the best order gets {100 - 100 / n_orders:.0f}."
     elif verdict.percentile < 95 and not verdict.above:
         yield "no null order beats this ranking, but ties cap its percentile below 95."
     drops = np.maximum.accumulate(curve) - curve

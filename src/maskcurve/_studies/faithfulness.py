@@ -81,7 +81,8 @@ def faithfulness(
     --------
     >>> import numpy as np
     >>> from maskcurve import faithfulness
-    >>> result = faithfulness(lambda X: X @ [4, 3, 2, 1], np.ones((5, 4)), [0, 1, 2, 3], fill="zero")
+    >>> X = np.ones((5, 4))
+    >>> result = faithfulness(lambda X: X @ [4, 3, 2, 1], X, [0, 1, 2, 3], fill="zero")
     >>> result.curve, result.auc, result.level
     (array([ 4.,  7.,  9., 10.]), 23.0, 'Very High')
     """

@@ -33,7 +33,7 @@ class Masking:
 
     @property
     def capacity(self) -> float:
-        """How many sets the table may hold: all of 20 zones, and all that fit one call, at least."""
+        """How many sets the table may hold: at least all of 20 zones, or all that fit one call."""
         affordable = min(self.study.budget / 16, 2**26) / SetTable.bytes_per_set(self.n_zones)
         one_call = min(self.study.stacked.most_in_one_call, 2**23 / n_words(self.n_zones))
         return max(affordable, one_call, 2**20 if self.n_zones <= 20 else 2**13)

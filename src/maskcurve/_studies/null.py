@@ -104,7 +104,8 @@ def _add_sets_if_they_fit(masking: Masking, null: Orders) -> bool:
 def _listed(masking: Masking, null: Orders, held: bool, areas: Floats, tolerances: Floats) -> _Null:
     study, paths = masking.study, masking.paths
     null_areas, pictured = np.empty(null.count), _pictured(null)
-    kept_curves, done = [np.empty((0, null.depth))], 0
+    kept_curves: list[Floats] = [np.empty((0, null.depth))]
+    done = 0
 
     def collect(block: tuple[Floats, Floats]) -> None:
         nonlocal done

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from maskcurve._core.metric import Metric
 from maskcurve._core.rounding import epsilon, jitter
 from maskcurve._core.scorer import Scorer
@@ -177,6 +179,9 @@ class Study:
     def _open(
         self, batches: Callable[[int, int], Iterator[V]], total: int, workers: int
     ) -> tuple[Iterator[V], V, Outputs]:
+        # Once a block this large has been freed, glibc stops handing each batch's temporaries back
+        # to the system, which would cost more than the arithmetic. It is never touched.
+        np.empty(int(min(self.budget / 2, 2**24)), dtype=np.uint8)
         for engine in self._engines(max(total, self.expected)):
             size = engine.batch_size(total, workers)
             # The first batch runs here alone, so with workers waiting it is kept small.

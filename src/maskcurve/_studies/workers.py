@@ -45,7 +45,7 @@ def _run(task: _Sealed, shared: Any) -> Any:
 
 
 class _SingleThreadedBlas:
-    """BLAS's thread count is global, so studies that overlap share one limit, lifted by the last."""
+    """BLAS's thread count is global, so overlapping studies share a limit, lifted by the last."""
 
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0

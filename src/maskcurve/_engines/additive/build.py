@@ -1,7 +1,7 @@
 """Fold as much of a pipeline as is known into one form."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from maskcurve._core.variants import Predict
 from maskcurve._engines.additive import linear, svm
 from maskcurve._engines.additive.engine import Additive, worthwhile
-from maskcurve._engines.additive.form import Form
-from maskcurve._engines.additive.steps import SNV, Affine, after_affine, after_snv, as_affine
+from maskcurve._engines.additive.form import Affine, Form
+from maskcurve._engines.additive.steps import SNV, after_affine, after_snv, as_affine
 from maskcurve._engines.heads import Head
 from maskcurve._engines.shortcut import Request
 from maskcurve._estimators import kind_of
@@ -22,13 +22,13 @@ FORMS = linear.FORMS | svm.FORMS
 def additive(steps: list[Any], request: Request) -> Additive | None:
     """`steps` ends with the estimator."""
     problem = request.problem
-    standardises = len(steps) > 1 and kind_of(steps[0]) == SNV
-    maps: list[Affine] = []
-    for step in steps[standardises:-1]:
-        if (affine := as_affine(step, request)) is None:
-            break
-        maps.append(affine)
-    rest = steps[standardises + len(maps) :]
+    before, maps = None, _leading_maps(steps, request)
+    rest = steps[len(maps) :]
+    banded = not any(isinstance(each.matrix, np.ndarray) for each in maps)
+    if standardises := len(rest) > 1 and kind_of(rest[0]) == SNV and banded:
+        before = reduce(Affine.then, maps) if maps else None
+        maps = _leading_maps(rest[1:], request)
+        rest = rest[1 + len(maps) :]
     read = FORMS.get(kind_of(rest[0])) if len(rest) == 1 else None
     if not (read or maps):
         return None
@@ -47,9 +47,18 @@ def additive(steps: list[Any], request: Request) -> Additive | None:
     for affine in reversed(maps):
         form = after_affine(form, affine)
     if standardises:
-        form = after_snv(form, float(problem.X.mean(dtype=np.float64)))
+        form = after_snv(form, before, problem.X)
     form = replace(form, weights=np.ascontiguousarray(form.weights))
     return Additive(form, request, at_once) if worthwhile(form, request) else None
+
+
+def _leading_maps(steps: list[Any], request: Request) -> list[Affine]:
+    maps = []
+    for step in steps[:-1]:
+        if (affine := as_affine(step, request)) is None:
+            break
+        maps.append(affine)
+    return maps
 
 
 def _handed_on(rest: list[Any], width: int, request: Request, exact: bool) -> Form:

@@ -7,6 +7,7 @@ import numpy as np
 
 from maskcurve._core.layout import Groups
 from maskcurve._core.variants import Masked, Shuffled, Variants, even_spans, spans
+from maskcurve._engines.additive.energy import Energy
 from maskcurve._engines.additive.form import Form
 from maskcurve._engines.additive.sums import apply_sets, swap_columns
 from maskcurve._engines.shortcut import Request
@@ -30,7 +31,7 @@ class _Table(NamedTuple):
 
 
 class Additive:
-    """With `at_once`, the body is someone's predict, and it gets batches as large as may be."""
+    """With `at_once`, the heads are someone's predict, and they get batches as large as may be."""
 
     name = "additive"
     keeps_ties = False
@@ -41,6 +42,7 @@ class Additive:
         self.doubts = form.doubts or (not at_once and "decision_function" in form.heads)
         self._budget = request.budget
         self._n_sums = form.weights.shape[1]
+        self._n_scores = form.body(np.ones((1, self._n_sums, 1))).shape[1]
         self._curvature = np.zeros(0) if form.curvature is None else form.curvature
         n_rows, n_columns = self._problem.X.shape
         n_terms = 1 if request.repeats else 1 + len(self._problem.layout.atoms.columns.sizes)
@@ -48,60 +50,63 @@ class Additive:
         room = min(self._budget / 4, _TABLE_BYTES)
         self._keeps_tables = kept_bytes * n_rows <= room
         self._tables: dict[range, _Table] = {}
+        self._energy = form.energy and Energy(form.energy, self._problem, room / 2)
         self._bases: dict[range, Floats] = {}
-        in_cache = n_rows if at_once else max(32, 8192 // self._n_sums)
+        in_cache = max(32, 8192 // self._n_sums)
         self._tile_rows = max(1, int(min(in_cache, room // (kept_bytes + 32 * n_columns))))
 
     def batch_size(self, total: int, workers: int) -> int:
         n_rows = len(self._problem.X)
         if self._at_once:
-            if workers == 1 and 8 * self._n_sums * n_rows * (total + 2) <= self._budget / 2:
+            variant_bytes = 8 * self._n_sums * n_rows
+            if workers == 1 and variant_bytes * total <= self._budget / 4:
                 return total
-            return max(1, min(self._state_bytes(False) // (8 * self._n_sums * n_rows), total // 32))
+            return max(1, int(min(min(self._budget / 16, 2**23) // variant_bytes, total / 32)))
         # Tables that cannot be kept are made again for each batch, so batches have to be larger.
-        room = min(self._budget / 16, _OUTPUT_BYTES * (1 if self._keeps_tables else 16))
-        return max(1, int(min(room // (8 * n_rows), _BATCH_SUMS // (self._n_sums * n_rows))))
+        room = min(self._budget / 32, _OUTPUT_BYTES * (1 if self._keeps_tables else 16))
+        variant_bytes = 8 * n_rows * self._n_scores
+        return max(1, int(min(room // variant_bytes, _BATCH_SUMS // (self._n_sums * n_rows))))
 
     def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]:
+        scores = self._scores(variants)
+        return {method: np.ascontiguousarray(head(scores)) for method, head in self._heads.items()}
+
+    def _scores(self, variants: Variants) -> Floats:
         rows = variants.rows
         tiles = even_spans(rows, self._tile_rows)
-        step = max(1, self._state_bytes(whole) // (8 * self._n_sums * len(tiles[0])))
+        room = min(self._budget / 16, _OUTPUT_BYTES if self._n_sums == 1 else _STATE_BYTES)
+        step = max(1, int(room // (8 * self._n_sums * len(tiles[0]))))
         if isinstance(variants, Masked):
             pieces = self._masked(variants, tiles, step)
         else:
             pieces = self._shuffled(variants, tiles, step)
-        values: dict[str, Floats] = {}
+        scores, energy = None, self._energy(variants) if self._energy else None
         for first, tile, state in pieces:
-            scores = self._form.body(state)
-            for method, head in self._heads.items():
-                out = head(scores)
-                shape = (len(variants), out.shape[1], len(rows))
-                if out.shape == shape:
-                    values[method] = np.ascontiguousarray(out, dtype=np.float64)
-                    continue
-                if method not in values:
-                    values[method] = np.empty(shape)
-                columns = slice(tile.start - rows.start, tile.stop - rows.start)
-                values[method][first : first + len(out), :, columns] = out
-        return values
-
-    def _state_bytes(self, whole: bool) -> int:
-        if self._at_once:
-            return int(min(self._budget / 2, 2**62) if whole else min(self._budget / 8, 2**24))
-        return int(min(self._budget / 16, _OUTPUT_BYTES if self._n_sums == 1 else _STATE_BYTES))
+            columns = slice(tile.start - rows.start, tile.stop - rows.start)
+            here = slice(first, first + len(state))
+            if energy is not None:
+                state[:, -1] = energy[here, columns]
+            piece = self._form.body(state)
+            shape = (len(variants), piece.shape[1], len(rows))
+            if piece.shape == shape:
+                return piece
+            scores = np.empty(shape) if scores is None else scores
+            scores[here, :, columns] = piece
+        assert scores is not None
+        return scores
 
     def _masked(
         self, variants: Masked, tiles: list[range], step: int
     ) -> Iterator[tuple[int, range, Floats]]:
         atoms = self._problem.layout.atoms
-        links = tuple(atoms.of_zone), tuple(atoms.zones)
+        links = atoms.of_zone[:], atoms.zones[:]  # Numba takes plain tuples faster.
         sets = np.concatenate(
             [np.zeros_like(variants.sets, shape=(2, variants.sets.shape[1])), variants.sets]
         )
         for tile in tiles:
             # The unmasked variant needs no table, and a study of shuffles has none.
             table = self._table(tile) if sets.any() else self._bare_table(tile)
-            states = np.empty((2 + min(step, len(variants)), len(table.base)))
+            states = np.empty((3 + min(step, len(variants)), len(table.base)))
             states[:2] = table.base
             for run in spans(range(len(variants)), step):
                 # Two states are known: the unmasked one, and the last of the run before.

@@ -1,6 +1,6 @@
 """Forms of linear models and multi-layer perceptrons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from maskcurve._engines.additive.form import Form
 from maskcurve._engines.heads import Head
 from maskcurve._engines.shortcut import Request
 from maskcurve._estimators import kinds
+from maskcurve._jit import kernel
 from maskcurve._types import Floats
 
 
@@ -62,18 +63,26 @@ def sgd_classifier(estimator: Any, request: Request) -> Form | None:
     return classifier(estimator, request, probabilities)
 
 
-_ACTIVATIONS: dict[str, Head] = {
-    "identity": heads.identity,
-    "logistic": heads.logistic,
-    "relu": lambda sums: np.maximum(sums, 0, out=sums),
-    "tanh": lambda sums: np.tanh(sums, out=sums),
-}
+@kernel
+def _shift_and_floor(sums: Floats, bias: Floats, floor: float) -> None:
+    for v in range(sums.shape[0]):
+        for h in range(sums.shape[1]):
+            shift = bias[h]
+            for i in range(sums.shape[2]):
+                value = sums[v, h, i] + shift
+                sums[v, h, i] = floor if value < floor else value
 
 
-def _later_layers(sums: Floats, activation: str, layers: list[tuple[Floats, Floats]]) -> Floats:
-    for weights, bias in layers:
-        sums = weights @ _ACTIVATIONS[activation](sums)
-        sums += bias
+_CURVES: dict[str, Head] = {"logistic": heads.logistic, "tanh": np.tanh}
+
+
+def _later_layers(
+    sums: Floats, activation: str, biases: Sequence[Floats], later: Sequence[Floats]
+) -> Floats:
+    for bias, weights in zip(biases, later, strict=False):
+        _shift_and_floor(sums, bias, 0.0 if activation == "relu" else -np.inf)
+        sums = weights @ _CURVES.get(activation, heads.identity)(sums)
+    sums += biases[-1][:, None]
     return sums
 
 
@@ -85,15 +94,11 @@ def perceptron_network(estimator: Any, request: Request) -> Form | None:
         finish = heads.classifier(estimator, request, heads.softmax)
     else:  # Multilabel.
         return None
-    (weights, bias), *later = [
-        (
-            np.array(weights.T, dtype=np.float64, order="C"),
-            np.array(bias[:, None], dtype=np.float64),
-        )
-        for weights, bias in zip(estimator.coefs_, estimator.intercepts_, strict=True)
-    ]
-    body = partial(_later_layers, activation=estimator.activation, layers=later)
-    return Form(np.ascontiguousarray(weights.T), bias[:, 0], finish, body)
+    first, *later = [np.asarray(weights, dtype=np.float64) for weights in estimator.coefs_]
+    biases = [np.array(bias, dtype=np.float64) for bias in estimator.intercepts_]
+    later = [np.ascontiguousarray(weights.T) for weights in later]
+    body = partial(_later_layers, activation=estimator.activation, biases=biases, later=later)
+    return Form(first, np.zeros(first.shape[1]), finish, body)
 
 
 _REGRESSORS = """

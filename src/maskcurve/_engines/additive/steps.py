@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from maskcurve._engines import heads
-from maskcurve._engines.additive.form import Form
+from maskcurve._engines.additive.form import Affine, Form
 from maskcurve._engines.columnwise import selected
 from maskcurve._engines.shortcut import Request
 from maskcurve._estimators import kind_of, kinds
@@ -17,13 +17,6 @@ from maskcurve._types import Floats
 SNV = "chemotools.StandardNormalVariate"
 #: A variance below this share of the mean square has lost too many digits to trust.
 _FLAT = 1e-6
-
-
-class Affine(NamedTuple):
-    """``x @ matrix + offset``. The matrix is dense, or a SciPy sparse array."""
-
-    matrix: Any
-    offset: Floats
 
 
 def _diagonal(centre: Any, scale: Any, width: int) -> Affine:
@@ -126,30 +119,36 @@ def after_affine(form: Form, affine: Affine) -> Form:
     return replace(form, weights=weights, bias=form.bias + offset @ form.weights, origin=None)
 
 
-def after_snv(form: Form, level: float) -> Form:
-    """The form, which has no curvature, as a function of the rows before SNV.
+def after_snv(form: Form, before: Affine | None, X: Floats) -> Form:
+    """The form, which has no curvature, as a function of x, where SNV acts on ``before(x)``.
 
     SNV is ``(x - mean) / std``. Centred weights take the mean away, and two more sums, the mean
-    and the mean square, give the std. They are measured from `level` to keep their digits.
+    and the sum of squares, give the std. They are measured from X's level to keep their digits.
     """
     width, n_sums = form.weights.shape
+    sample = X[:: 1 + len(X) // 32].astype(np.float64)
+    sample = sample if before is None else sample @ before.matrix + before.offset
+    level, floor = sample.mean(), sample.var()
     bias = form.bias if form.origin is None else form.bias - form.origin @ form.weights
     centred = form.weights - form.weights.mean(axis=0)
-    return replace(
+    standardise = partial(_standardise, bias=bias[:, None], width=width, floor=floor)
+    form = replace(
         form,
         weights=np.column_stack([centred, np.full(width, 1 / width), np.zeros(width)]),
         bias=np.zeros(n_sums + 2),
-        curvature=np.append(np.zeros(n_sums + 1), 1 / width),
         origin=np.full(width, level),
-        body=heads.chain(partial(_standardise, bias=bias[:, None]), form.body),
+        body=heads.chain(standardise, form.body),
         doubts=True,
     )
+    if before is None:
+        return replace(form, curvature=np.append(np.zeros(n_sums + 1), 1.0))
+    return replace(after_affine(form, before), energy=Affine(before.matrix, before.offset - level))
 
 
-def _standardise(sums: Floats, bias: Floats) -> Floats:
-    mean, square = sums[:, -2:-1], sums[:, -1:]
+def _standardise(sums: Floats, bias: Floats, width: int, floor: float) -> Floats:
+    mean, square = sums[:, -2:-1], sums[:, -1:] / width
     variance = square - mean * mean
-    variance[variance <= _FLAT * square.max()] = np.nan
+    variance[variance <= _FLAT * max(floor, square.max())] = np.nan
     out = sums[:, :-2] / np.sqrt(variance, out=variance)
     out += bias
     return out

@@ -1,10 +1,12 @@
 """Kernels that update a form's sums from the columns that changed."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from maskcurve._jit import inlined, kernel, summing_kernel
 from maskcurve._types import Floats, Ints, Sets
+
+_ONE = np.uint64(1)
 
 
 @summing_kernel
@@ -70,6 +72,11 @@ def _is_subset(sets: Sets, small: int, large: int) -> bool:
     return bool(extra == 0)
 
 
+@inlined
+def _join(first: float, second: float, multiply: bool) -> float:
+    return first * second if multiply else first + second
+
+
 @kernel
 def apply_sets(
     sets: Sets,
@@ -84,12 +91,13 @@ def apply_sets(
 
     The first set is empty, and each known one is within the next. ``table[a]`` is the term, or the
     factor, of masking atom a. A state starts from the latest one of a subset, so a prefix of an
-    order costs one zone. Nothing is taken away again, so rounding cannot pile up.
+    order costs one zone. Nothing is taken away again, so rounding cannot pile up. The last row of
+    `states` is scratch.
     """
     size, words = states.shape[1], sets.shape[1]
     atom_starts, atoms = zone_atoms
     zone_starts, zones = atom_zones
-    nested = np.empty(len(sets), dtype=np.intp)
+    nested, new = np.empty(len(sets), dtype=np.intp), np.empty(len(atoms) + 1, dtype=np.uint64)
     masked = np.empty(words, dtype=np.uint64)
     for top in range(n_known):
         nested[top] = top
@@ -97,35 +105,43 @@ def apply_sets(
     for v in range(n_known, len(sets)):
         while not _is_subset(sets, nested[top], v):
             top -= 1
-        source = nested[top]
+        source, n_new = np.uint64(nested[top]), 0
         top += 1
         nested[top] = v
         for w in range(words):
             masked[w] = sets[source, w]
         for w in range(words):
             while masked[w] != sets[v, w]:
-                bit = 63 - np.int64(leading_zeros(masked[w] ^ sets[v, w]))
+                bit = np.int64(trailing_zeros(masked[w] ^ sets[v, w]))
                 for a in range(atom_starts[64 * w + bit], atom_starts[64 * w + bit + 1]):
-                    atom, done = atoms[a], np.uint64(0)
-                    for j in range(zone_starts[atom], zone_starts[atom + 1]):
-                        done |= masked[zones[j] >> 6] >> np.uint64(zones[j] & 63)
-                    if done & np.uint64(1):
-                        continue
-                    # Separate loops for the first term: one array read and written at an unknown
-                    # offset would not vectorise.
-                    if source == v and multiply:
-                        for i in range(size):
-                            states[v, i] *= table[atom, i]
-                    elif source == v:
-                        for i in range(size):
-                            states[v, i] += table[atom, i]
-                    else:
-                        before, after = states[source], states[v]
-                        for i in range(size):
-                            term = table[atom, i]
-                            after[i] = before[i] * term if multiply else before[i] + term
-                    source = v
-                masked[w] |= np.uint64(1) << np.uint64(bit)
-        if source != v:
-            for i in range(size):
-                states[v, i] = states[source, i]
+                    atom, done = np.uint64(atoms[np.uint64(a)]), np.uint64(0)
+                    for j in range(zone_starts[atom], zone_starts[atom + _ONE]):
+                        zone = np.uint64(zones[np.uint64(j)])
+                        done |= masked[zone >> np.uint64(6)] >> (zone & np.uint64(63))
+                    new[n_new] = atom
+                    n_new += 1 - int(np.int64(done & _ONE))
+                masked[w] |= _ONE << np.uint64(bit)
+        # Three atoms a pass: a zone and its two shared edges. Passes go to and fro between the
+        # state and the scratch row, since a loop that writes where it reads does not vectorise.
+        for first in range(0, max(n_new, 1), 3):
+            left = n_new - first
+            target = np.uint64(len(states) - 1 if left > 0 and (left - 1) // 3 % 2 else v)
+            if left == 0:
+                for i in range(size):
+                    states[target, i] = states[source, i]
+            elif left == 1:
+                one = new[first]
+                for i in range(size):
+                    states[target, i] = _join(states[source, i], table[one, i], multiply)
+            elif left == 2:
+                one, two = new[first], new[first + 1]
+                for i in range(size):
+                    both = _join(table[one, i], table[two, i], multiply)
+                    states[target, i] = _join(states[source, i], both, multiply)
+            else:
+                one, two, three = new[first], new[first + 1], new[first + 2]
+                for i in range(size):
+                    both = _join(table[one, i], table[two, i], multiply)
+                    all_three = _join(both, table[three, i], multiply)
+                    states[target, i] = _join(states[source, i], all_three, multiply)
+            source = target

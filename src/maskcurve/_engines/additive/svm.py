@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from maskcurve._engines import heads
+from maskcurve._engines.additive.coupling import couple
 from maskcurve._engines.additive.form import Form
 from maskcurve._engines.heads import Head
 from maskcurve._engines.shortcut import Request
 from maskcurve._estimators import kinds
-from maskcurve._jit import kernel
 from maskcurve._types import Floats
 
 #: libsvm measures a distance by differences, and we by ``|x|² - 2 x·s + |s|²``. Past this size of
@@ -127,84 +127,16 @@ def _votes(decisions: Floats, sides: Floats, within: float) -> Floats:
 
 def _votes_and_confidence(decisions: Floats, votes: Head, sides: Floats) -> Floats:
     confidence = sides @ decisions
-    return votes(decisions) + confidence / (3 * (np.abs(confidence) + 1))
+    ranks: Floats = votes(decisions) + confidence / (3 * (np.abs(confidence) + 1))
+    return ranks
 
 
 def _probabilities(decisions: Floats, slope: Floats, offset: Floats, n_classes: int) -> Floats:
-    wins = heads.logistic(-(decisions * slope + offset)).clip(1e-7, 1 - 1e-7)
-    out = np.empty((len(wins), n_classes, wins.shape[2]))
-    _couple(wins, out)
-    return out
-
-
-@kernel
-def _couple(wins: Floats, out: Floats) -> None:
-    """Class probabilities p from pairwise ones, by minimising ``p' Q p`` a coordinate at a time.
-
-    This is the pairwise coupling that libsvm does. It stops well short of the minimum, so its start
-    and its stopping rule are part of the answer. All rows of a variant step together, which
-    vectorises; a row that has stopped takes steps of zero.
-    """
-    n_variants, k, n = out.shape
-    Q, slope = np.empty((k, k, n)), np.empty((k, n))
-    value, going, step = np.empty(n), np.empty(n), np.empty(n)
-    for v in range(n_variants):
-        p, pair = out[v], 0
-        for a in range(k):
-            for i in range(n):
-                p[a, i], Q[a, a, i] = 1 / k, 0.0
-        for a in range(k):
-            for b in range(a + 1, k):
-                win = wins[v, pair]
-                pair += 1
-                _add_product(Q[b, b], win, win)
-                for i in range(n):
-                    step[i] = 1 - win[i]
-                _add_product(Q[a, a], step, step)
-                for i in range(n):
-                    Q[a, b, i] = Q[b, a, i] = -win[i] * step[i]
-        for _ in range(max(100, k)):
-            _slopes(Q, p, slope, value)
-            for i in range(n):
-                going[i] = 0.0
-            for a in range(k):
-                for i in range(n):
-                    going[i] = max(going[i], 1.0 * (abs(slope[a, i] - value[i]) >= 0.005 / k))
-            if going.sum() == 0:
-                break
-            for a in range(k):
-                if a:
-                    _slopes(Q, p, slope, value)
-                for i in range(n):
-                    step[i] = going[i] * (value[i] - slope[a, i]) / Q[a, a, i]
-                for i in range(n):
-                    p[a, i] += step[i]
-                    step[i] = 1 / (1 + step[i])
-                for b in range(k):
-                    for i in range(n):
-                        p[b, i] *= step[i]
-        for a in range(k):
-            for i in range(n):
-                p[a, i] += 0.0 * Q[a, a, i]  # A row in doubt stays in doubt.
-
-
-@kernel
-def _add_product(total: Floats, first: Floats, second: Floats) -> None:
-    for i in range(len(total)):
-        total[i] += first[i] * second[i]
-
-
-@kernel
-def _slopes(Q: Floats, p: Floats, slope: Floats, value: Floats) -> None:
-    """``Q p`` and ``p' Q p`` for each row."""
-    for i in range(len(value)):
-        value[i] = 0.0
-    for a in range(len(p)):
-        for i in range(len(value)):
-            slope[a, i] = 0.0
-        for b in range(len(p)):
-            _add_product(slope[a], Q[a, b], p[b])
-        _add_product(value, p[a], slope[a])
+    wins = heads.logistic(decisions * -slope - offset).clip(1e-7, 1 - 1e-7)
+    n_variants, n_pairs, n_rows = wins.shape
+    out = np.empty((n_classes, n_variants * n_rows))
+    couple(np.ascontiguousarray(wins.transpose(1, 0, 2).reshape(n_pairs, -1)), out)
+    return out.reshape(n_classes, n_variants, n_rows).transpose(1, 0, 2)
 
 
 FORMS: dict[str, Callable[[Any, Request], Form | None]] = dict.fromkeys(

@@ -2,6 +2,7 @@
 
 import math
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Trees:
 
     def __init__(self, forest: Forest, request: Request) -> None:
         problem = request.problem
-        dtype = np.float32 if forest.float32 else np.float64
+        dtype: type[np.floating[Any]] = np.float32 if forest.float32 else np.float64
         X = problem.X.astype(dtype, copy=False)
         donor = X if request.repeats else problem.donor.astype(dtype, copy=False)
         self._problem, self._forest = Problem(X, donor, problem.layout), forest

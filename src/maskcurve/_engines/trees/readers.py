@@ -43,7 +43,9 @@ def _sklearn_nodes(estimators: Any, request: Request, n_outputs: int = 1) -> Nod
     trees = [each.tree_ for each in estimators]
     sizes = np.array([tree.node_count for tree in trees])
     saved = _WALK_NS * len(trees) * len(request.problem.X) * request.variants
-    if _NODE_NS * sizes.sum() > 20_000 * len(trees) + saved or 32 * sizes.sum() > max(request.budget, 2**20):
+    if _NODE_NS * sizes.sum() > 20_000 * len(trees) + saved or 32 * sizes.sum() > max(
+        request.budget, 2**20
+    ):
         return None
     fields = "feature", "children_left", "children_right", "missing_go_to_left", "threshold"
     *links, thresholds = [np.concatenate([getattr(t, field) for t in trees]) for field in fields]

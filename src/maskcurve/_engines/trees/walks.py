@@ -37,7 +37,7 @@ def variants_by_atom(sets: Sets, starts: Ints, atoms: Ints, out: Sets) -> None:
 def walk_masked(
     nodes: Nodes, X: Floats, donor: Floats, atom_of: Ints, masking: Sets, out: Floats
 ) -> None:
-    """Sums of leaves (V, C, m). ``masking[atom_of[column]]`` are the variants that mask a column."""
+    """Sums of leaves (V, C, m). ``masking[atom_of[column]]`` are the variants that mask it."""
     roots, first_output, links, thresholds, values = nodes
     n_variants, n_outputs, n_rows = out.shape
     words = masking.shape[1]

@@ -1,0 +1,88 @@
+import dataclasses
+import json
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import judge_a, normal
+from matplotlib.text import Text
+from numpy.testing import assert_array_equal
+
+import maskcurve as mc
+
+ODD_NAMES = [r"$\nocommand$", "<b>a & b", "_hidden"]
+
+
+def every_result(n_zones):
+    X, names = normal(6, 2 * n_zones), [*ODD_NAMES, *np.arange(3, n_zones)]
+    cuts = [(name, 2 * z, 2 * z + 2) for z, name in enumerate(names)]
+    options = {"zones": mc.Zones.from_cuts(cuts, range(2 * n_zones))}
+
+    def model(X):
+        return X @ np.linspace(1, 0, 2 * n_zones)
+
+    return [
+        mc.faithfulness(model, X, names, null=30, **options),
+        mc.permutation_importance(model, X, model(X), **options),
+        mc.compare(model, X, dict.fromkeys(ODD_NAMES, names), null=30, **options),
+        mc.extremes(model, X, **options),
+        mc.normalized_aopc(model, X, names, **options),
+    ]
+
+
+@pytest.fixture(autouse=True)
+def no_figures_left():
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("result", [*every_result(3), judge_a(null=0)], ids=type)
+def test_results_are_frozen_plain_and_portable(result):
+    copy = pickle.loads(pickle.dumps(result))
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == copy.to_dict()
+    assert str(copy) == str(result) == repr(result)
+    assert len(result.to_frame()) in (3, 4, 6)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.metric = "other"
+    arrays = [value for value in vars(copy).values() if isinstance(value, np.ndarray)]
+    assert arrays
+    assert not any(array.flags.writeable for array in arrays)
+
+
+@pytest.mark.parametrize("n_zones", [3, 300])
+def test_plots_keep_names_as_text(n_zones):
+    for result in every_result(n_zones):
+        given = plt.subplots()[1]
+        assert result.plot(given) is given
+        figure = result.plot().figure
+        figure.canvas.draw()  # Raises if a name is parsed as a formula.
+        texts = " ".join(text.get_text() for text in figure.findobj(Text))
+        if n_zones == 3 and isinstance(result, mc.Faithfulness | mc.Importance | mc.Comparison):
+            assert all(name in texts for name in ODD_NAMES)
+
+
+@pytest.mark.parametrize("options", [{}, {"null": 0}, {"max_k": 1}, {"model": lambda X: 0 * X}])
+def test_the_faithfulness_plot_shows_the_curve_and_the_area(options):
+    result = judge_a(**options)
+    curve, histogram = result.plot().figure.axes
+    assert_array_equal(curve.lines[0].get_ydata(), result.curve)
+    assert histogram.lines[0].get_xdata()[0] == result.auc
+    assert sum(bar.get_height() for bar in histogram.patches) == result.n_null
+
+
+def test_the_importance_plot_shows_sorted_bars():
+    result = every_result(5)[1]
+    bars = [bar.get_width() for bar in result.plot(top_k=4).patches]
+    assert bars == sorted(result.importances_mean, reverse=True)[:4]
+
+
+def test_the_report():
+    assert str(judge_a()).splitlines() == [
+        "Faithfulness: Very High",
+        "  Beats 95.83% of all 24 orders (p = 0.0417).",
+        "  Area 23, against 18.75 (sd 2.5) at random.",
+        "  Ranking: a, b, c, d.",
+        "  Metric mean_abs_diff, deletion, trapezoid area; 16 variants on the stacked engine.",
+    ]
+    assert "Monte Carlo interval" in str(judge_a(null=23))
