@@ -91,7 +91,7 @@ def stack(X: Floats, donor: Floats, masks: Bools, out: Floats) -> None:
         Variant v takes rows ``v * n`` to ``(v + 1) * n``.
     """
     n, p = X.shape
-    donors = donor[np.newaxis] if donor.ndim == 1 else donor
+    donors = np.atleast_2d(donor)
     if donors.shape[1] != p or (len(donors) != 1 and len(donors) != n):
         raise ValueError("donor must have shape (p,), (1, p) or (n, p) for X of shape (n, p)")
     if masks.shape[1] != p or out.shape[0] != len(masks) * n or out.shape[1] != p:

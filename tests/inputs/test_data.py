@@ -107,6 +107,7 @@ def test_straight_lines():
             {"X": pd.DataFrame([[1, "2", 3, 4], [1, "2,5", 3, 4]], columns=list("wxyz"))},
             "column 'x' of X is not numeric.*'2,5'",
         ),
+        ({"X": [[1, 1, 1, 1], [np.nan] * 4]}, "row 1 of X itself, which is empty .* column 0"),
         ({"fill": "average"}, "fill must be one of"),
         ({"fill": None}, "got None"),
         ({"fill": [1, 2]}, r"shape \(4,\) or \(3, 4\)"),

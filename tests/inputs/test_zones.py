@@ -98,6 +98,7 @@ def test_signs_and_bare_fractions():
         ["a", "b"],
         ["1 nm", "2 nm", "x3", "x4"],
         ["1-2", "3-4"],
+        ["id;1100;1102;1104"],
     ],
 )
 def test_labels_that_cannot_be_read_one_way(labels):

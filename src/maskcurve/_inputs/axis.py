@@ -87,6 +87,11 @@ def _numbers_in(labels: list[Any]) -> Floats:
     # A number that never changes is part of the text, as in "1100 cm-1".
     places = list(zip(*(numbers for _, numbers in family), strict=True))
     changing = [place for place in places if len(set(place)) > 1] or places[:1]
+    if len(labels) == 1 and len(places) > 2:
+        raise ValueError(
+            f"axis has the single label {labels[0][:40]!r}, which holds many numbers; read the "
+            f"file with its own separator, or {_AS_NUMBERS}"
+        )
     if len(changing) > 1:
         raise ValueError(f"axis label {labels[columns[0]]!r} holds several numbers; {_AS_NUMBERS}")
     texts = [re.sub("[ '\u2019]", "", text) for text in changing[0]]

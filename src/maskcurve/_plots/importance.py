@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from maskcurve._plots.canvas import ACCENT, AS_TEXT, new_axes, short
 from maskcurve._types import Ints
+
+# Light throughout, so that the spectrum shows on every shade.
+_SHADES = LinearSegmentedColormap.from_list("importance", ["#fff9f0", "#fdb863", "#f0602a"])
 
 
 def draw_importance(ax: Any, result: Any, top: Ints) -> Any:
@@ -46,7 +49,7 @@ def draw_spectrum(ax: Any, result: Any) -> Any:
     runs = [
         (a, b) for a, b in zip(starts, [*starts[1:], len(x)], strict=True) if ~np.isnan(shades[a])
     ]
-    colours = ScalarMappable(Normalize(0, max(mean.max(), 0) or 1), "Oranges")
+    colours = ScalarMappable(Normalize(0, max(mean.max(), 0) or 1), _SHADES)
     boxes = PolyCollection(
         [[(edges[a], 0), (edges[a], 1), (edges[b], 1), (edges[b], 0)] for a, b in runs],
         facecolors=colours.to_rgba(np.array([shades[a] for a, _ in runs])),

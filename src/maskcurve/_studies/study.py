@@ -26,6 +26,7 @@ from maskcurve._inputs.table import read_table
 from maskcurve._inputs.zones import read_zones
 from maskcurve._studies.progress import Progress
 from maskcurve._studies.workers import Workers, count_workers
+from maskcurve._types import Ints
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Variants)
@@ -168,13 +169,21 @@ class Study:
         try:
             yield
         except NotFinite as error:
-            masked, row = error.args
+            raise ValueError(self._not_finite(*error.args)) from None
+
+    def _not_finite(self, masked: Ints, row: int) -> str:
+        fault = f"the model gave NaN or infinity for row {row} of X"
+        if len(masked):
             names = options.listed((self.zones.names[zone] for zone in masked), 12)
-            where = f"with zone{'s' * (len(masked) > 1)} {names} {self._how}"
-            raise ValueError(
-                f"the model gave NaN or infinity for row {row} of X "
-                + (f"{where}; keep its input in the range that it accepts" if names else "itself")
-            ) from None
+            return (
+                f"{fault} with zone{'s' * (len(masked) > 1)} {names} {self._how}; "
+                "keep its input in the range that it accepts"
+            )
+        holes = np.flatnonzero(~np.isfinite(self.problem.X[row]))
+        if not len(holes):
+            return f"{fault} itself"
+        column = self.table.describe(holes[0])
+        return f"{fault} itself, which is empty or infinite at {column}; drop or impute that row"
 
     def _open(
         self, batches: Callable[[int, int], Iterator[V]], total: int, workers: int

@@ -31,9 +31,9 @@ def log_link_regressor(estimator: Any, request: Request) -> Form | None:
 
 
 def pls(estimator: Any, request: Request) -> Form:
-    weights = np.array(estimator.coef_.T, dtype=np.float64)
-    bias, origin = np.float64(estimator.intercept_), np.float64(estimator._x_mean)
-    return Form(weights, np.asarray(bias), {"predict": heads.identity}, origin=np.asarray(origin))
+    parts = estimator.coef_.T, estimator.intercept_, estimator._x_mean
+    weights, bias, origin = (np.array(part, dtype=np.float64) for part in parts)
+    return Form(weights, bias, {"predict": heads.identity}, origin=origin)
 
 
 def kernel_pls(estimator: Any, request: Request) -> Form:

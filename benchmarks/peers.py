@@ -1,0 +1,124 @@
+"""Beside spectral-model-explainer and scikit-learn, on the named workloads."""
+
+import time
+from functools import partial
+from unittest import mock
+
+from benchmarks.measure import (
+    against,
+    duration,
+    megabytes,
+    peak_bytes,
+    predict_seconds,
+    ratio,
+    seconds,
+    sklearn_seconds,
+    smx_seconds_an_order,
+    table,
+    times,
+)
+from benchmarks.workloads import Case
+from maskcurve._inputs.model import Predictor
+
+STREAMING = {"engine": "stacked", "max_batch_bytes": 2**27}
+#: Beside SMX on standard, the stacked engine on deep and broad, and scikit-learn on wide and tall.
+FLOORS = {
+    "PLS": (1000, 30, 300, 20),
+    "logistic": (1000, 30, 300, 20),
+    "forest": (1000, 30, 300, 10),
+    "SVC": (1000, 30, 100, 2),
+    "MLP": (200, 4, 10, 2),
+}
+#: The stacked engine beside SMX: in one call, and streaming.
+STACKED_FLOORS = {
+    "PLS": (20, 50),
+    "forest": (20, 50),
+    "logistic": (20, 30),
+    "MLP": (20, 30),
+    "neighbours": (20, None),
+    "SVC": (5, None),
+}
+
+
+def faithfulness():
+    rows = []
+    for name, (floor, *_) in FLOORS.items():
+        peer = 101 * smx_seconds_an_order(name, "standard")
+        frames, arrays = (seconds(Case(name, "standard", f).faithfulness) for f in (True, False))
+        rows.append([name, *map(duration, (peer, arrays, frames)), ratio(peer / frames, floor)])
+    return table(["model", "SMX", "ours, array", "ours, frame", "SMX / ours, frame"], rows)
+
+
+def importance():
+    rows = []
+    for size, place in (("wide", 2), ("tall", 3)):
+        for name, floors in FLOORS.items():
+            peer, ours = sklearn_seconds(name, size), seconds(Case(name, size).importance)
+            rows.append(
+                [size, name, duration(peer), duration(ours), ratio(peer / ours, floors[place])]
+            )
+    return table(["workload", "model", "scikit-learn", "ours", "ratio"], rows)
+
+
+def engines():
+    rows = []
+    for name, (_, floor, *_) in FLOORS.items():
+        rate = Case(name, "standard").faithfulness
+        each_variant = seconds(partial(rate, **STREAMING), 0) / rate().n_variants
+        rows.append([name])
+        for size in ("deep", "broad"):
+            study = Case(name, size).faithfulness
+            stacked = each_variant * study().n_variants
+            if stacked < 20:
+                stacked = seconds(partial(study, engine="stacked"), 0)
+            ours = seconds(study)
+            rows[-1] += [duration(stacked), duration(ours), ratio(stacked / ours, floor)]
+    columns = [
+        f"{size}: {what}" for size in ("deep", "broad") for what in ("stacked", "auto", "ratio")
+    ]
+    return table(["model", *columns], rows)
+
+
+def stacked_faithfulness():
+    rows = []
+    for name, floors in STACKED_FLOORS.items():
+        study = Case(name, "standard", frame=True).faithfulness
+        peer = 101 * smx_seconds_an_order(name, "standard")
+        limit = predict_seconds(name, "standard", study().n_variants)
+        modes = {"one call": {"engine": "stacked"}, "streaming": STREAMING}
+        for (mode, options), floor in zip(modes.items(), floors, strict=True):
+            run = partial(study, **options)
+            ours = seconds(run)
+            shown = ratio(peer / ours, floor), times(peer / limit), inside_the_model(run)
+            rows.append([name, mode, duration(ours), *shown, megabytes(peak_bytes(run))])
+    return table(["model", "mode", "ours", "SMX / ours", "limit", "in the model", "peak"], rows)
+
+
+def stacked_importance():
+    rows = []
+    for size, floor in (("wide", 3), ("tall", 1.5)):
+        for name in ("PLS", "logistic", "MLP", "forest"):
+            case, peer = Case(name, size), sklearn_seconds(name, size)
+            ours = seconds(partial(case.importance, engine="stacked"), 0)
+            limit = predict_seconds(name, size, 10 * case.size.columns + 1)
+            rows.append(
+                [size, name, duration(ours), ratio(peer / ours, floor), times(peer / limit)]
+            )
+    return table(["workload", "model", "ours", "scikit-learn / ours", "limit"], rows)
+
+
+def inside_the_model(run):
+    """The share of a study's time that the model's own calls take."""
+    spent, call = [], Predictor.__call__
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        answer = call(*arguments)
+        spent.append(time.perf_counter() - start)
+        return answer
+
+    with mock.patch.object(Predictor, "__call__", timed):
+        start = time.perf_counter()
+        run()
+        share = sum(spent) / (time.perf_counter() - start)
+    return against(f"{share:.0%}", share >= 0.75, "75%")
