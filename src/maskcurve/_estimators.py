@@ -1,4 +1,4 @@
-"""Recognise estimators by their exact type, without importing their libraries."""
+"""Recognise estimators by their exact type."""
 
 from typing import Any
 
@@ -30,6 +30,14 @@ def steps_of(estimator: Any) -> list[Any]:
     if kind in _SEARCHES and hasattr(estimator, "best_estimator_"):
         return steps_of(estimator.best_estimator_)
     return steps_of(estimator.estimator) if kind == "sklearn.FrozenEstimator" else [estimator]
+
+
+def gives_frames(step: Any) -> bool:
+    """Whether ``set_output``, or scikit-learn's global setting, makes a step return frames."""
+    from sklearn import get_config
+
+    settings = getattr(step, "_sklearn_output_config", {})
+    return bool(settings.get("transform", get_config()["transform_output"]) != "default")
 
 
 def checks_names(step: Any) -> bool:

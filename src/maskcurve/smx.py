@@ -51,7 +51,9 @@ def progressive_masking_faithfulness(
     n_orders = options.count("n_random_rankings", n_random_rankings, 0, MAX_NULL)
     if not hasattr(X_eval, "columns"):
         raise TypeError("X_eval must be a frame whose column labels are the spectral axis")
-    if missing := {_ZONE, _SCORE} - set(getattr(ranking_df, "columns", ())):
+    if not isinstance(ranking_df, pandas.DataFrame):
+        raise TypeError(f"ranking_df must be a pandas DataFrame; got {type(ranking_df).__name__}")
+    if missing := {_ZONE, _SCORE} - set(ranking_df.columns):
         raise ValueError(f"ranking_df lacks the column {options.listed(sorted(missing))}")
     zones = Zones.from_cuts(spectral_cuts, X_eval.columns)
     ranked = ranking_df.dropna(subset=[_ZONE]).sort_values(_SCORE, ascending=False)
@@ -71,7 +73,7 @@ def progressive_masking_faithfulness(
         zones=zones,
         fill=constant_value if masking_strategy == "constant" else masking_strategy,
         reference=X_reference,
-        metric=metric,
+        metric="decision_function_shift" if metric == "calibration_invariant" else metric,
         null=orders,
     )
 

@@ -4,10 +4,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from chemotools.derivative import SavitzkyGolay
 from chemotools.scatter import StandardNormalVariate
 from helpers import classes_of, normal, spectra
 from lightgbm import LGBMRegressor, early_stopping
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
@@ -17,9 +19,10 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
@@ -212,3 +215,40 @@ def test_memory_keeps_to_the_budget(model):
     tracemalloc.stop()
     assert "stacked" not in engines
     assert peak < 2**22
+
+
+def test_a_later_step_that_needs_a_frame_gets_one():
+    by_name = XGBRegressor(booster="gblinear", n_estimators=5, n_jobs=1)
+    assert (
+        both(make_pipeline(PCA(3), by_name).set_output(transform="pandas").fit(X, Y)) == "stacked"
+    )
+
+
+def test_thresholds_behind_a_fold_see_the_models_own_rounding():
+    counts, forest = np.rint(2 * X), RandomForestClassifier(5, random_state=0)
+    filtered = make_pipeline(SavitzkyGolay(5, 2, 1), SelectKBest(k=6), forest)
+    assert both(filtered.fit(counts, Y > 1.5), counts, fill=0) == "stacked"
+    lifted = np.float32(X + 100)
+    assert both(make_pipeline(PCA(3), forest).fit(lifted, Y > 1.5), lifted) == "stacked"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_isotonic_knots_do_not_move_the_log_loss(seed):
+    boosted = GradientBoostingClassifier(
+        n_estimators=3, max_depth=2, max_features=8, random_state=seed
+    )
+    y = classes_of(Y, 3)
+    model = CalibratedClassifierCV(boosted, method="isotonic", cv=2).fit(X[:60], y[:60])
+    assert both(model, y=y, metric="log_loss") == "trees"
+
+
+def test_a_fill_that_is_never_used_is_never_refused():
+    model = make_pipeline(PowerTransformer("box-cox"), LinearRegression()).fit(X + 3, Y)
+    fill = np.append([6, 6], np.zeros(38))
+    zoned = mc.faithfulness(model, X + 3, [0, 1], zones={0: 0, 1: 1}, fill=fill)
+    assert_allclose(mc.faithfulness(model, X + 3, [0, 1], fill=fill, null=0).curve, zoned.curve)
+
+
+def test_models_with_nothing_to_decide():
+    assert both(RidgeClassifier().fit(X, np.zeros(200)), metric="label_flip") == "stacked"
+    assert both(XGBRegressor(n_estimators=0).fit(X, Y)) == "stacked"

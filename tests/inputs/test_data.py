@@ -119,3 +119,10 @@ def test_straight_lines():
 def test_bad_data(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         judge_a(**options)
+
+
+def test_default_labels_are_aligned_too():
+    frame = pd.DataFrame([[1.0, 2.0, 3.0]])
+    assert_array_equal(all_masked(0 * frame, reference=frame.iloc[:, ::-1]), frame)
+    assert_array_equal(all_masked(0 * frame.iloc[:, ::-1], reference=frame), [[3, 2, 1]])
+    assert_array_equal(all_masked(0 * frame, fill=frame.iloc[0, ::-1]), frame)

@@ -198,3 +198,59 @@ CLASSIFIER = LogisticRegression().fit(X, np.array(["low", "mid", "high"])[CLASSE
 def test_bad_models_and_metrics(model, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         study(model, **options)
+
+
+def test_the_direction_of_a_score_function_is_found():
+    levels = np.repeat([1.0, 2, 3, 4, 5], 8)
+    rows = np.column_stack([levels + X[:, 0] / 9, X[:, 1]])
+    ridge, logistic = Ridge().fit(rows, levels), LogisticRegression().fit(rows, levels > 2)
+    for model, y, metric in [
+        (ridge, levels, lambda a, b: np.corrcoef(a, b)[0, 1] ** 2),
+        (ridge, levels, lambda a, b: float(np.std(a)) / float(np.mean((a - b) ** 2)) ** 0.5),
+        (ridge, levels, lambda a, b: 1e-12 * np.abs(a - b).sum()),
+        (logistic.predict_proba, levels > 2, lambda y, p: metrics.roc_auc_score(y, p[:, 1])),
+        (
+            logistic.predict_proba,
+            levels > 2,
+            lambda y, p: -np.log(p[np.arange(len(y)), 1 * y]).sum(),
+        ),
+        (logistic.decision_function, levels > 2, metrics.average_precision_score),
+        (logistic.decision_function, levels > 2, "auto"),
+    ]:
+        result = mc.permutation_importance(model, rows, y, metric=metric, rng=0)
+        assert result.importances[0].min() > 0
+
+
+def test_a_function_of_class_scores_gets_them():
+    model = LogisticRegression().fit(X, Y > 0)
+    found = study(model, y=Y > 0, metric=metrics.average_precision_score)
+    assert_allclose(found.curve, study(model, y=Y > 0, metric="average_precision").curve)
+
+
+def test_regression_on_classes():
+    one_hot, signs = np.eye(3)[CLASSES], np.sign(Y)
+    several, single = Ridge().fit(X, one_hot), Ridge().fit(X, signs)
+    right = np.mean(several.predict(X).argmax(axis=1) == CLASSES)
+    for y, metric in ((one_hot, "accuracy"), (CLASSES, "auto")):
+        assert mc.permutation_importance(several, X, y, metric=metric).baseline == pytest.approx(
+            right
+        )
+    flips = expected(lambda Z: np.mean((single.predict(Z) > 0) != (single.predict(X) > 0)))
+    assert_allclose(study(single, y=signs, metric="label_flip").curve, flips)
+    with pytest.raises(ValueError, match="continuous numbers; pass y"):
+        study(single, metric="label_flip")
+
+
+def test_nulls_and_object_columns_reach_the_model_as_they_are():
+    class Picky:
+        def predict(self, frame):
+            if isinstance(frame, pd.DataFrame):
+                assert list(frame.dtypes) == [object, float]
+                return frame["n"].to_numpy(float)
+            assert frame["nan"].null_count() == 0
+            return frame["null"].fill_null(7).to_numpy()
+
+    columns = {"null": [1.0, None], "nan": pl.Series([np.nan, 1], dtype=pl.Float32)}
+    assert mc.permutation_importance(Picky(), pl.DataFrame(columns), [1, 7]).baseline == 0
+    codes = pd.DataFrame({"n": pd.Series([1, 7], dtype=object), "x": [1.0, 2.0]})
+    assert mc.permutation_importance(Picky(), codes, [1, 7]).baseline == 0

@@ -219,3 +219,32 @@ def test_rank():
     assert_array_equal(scores, [2, -2, 1, 3, -4])
     with pytest.raises(ValueError, match="NaN or infinite at column 1"):
         mc.rank([1, np.nan])
+
+
+def test_zones_follow_their_numbers_in_another_spelling():
+    zones = mc.Zones.equal(np.float32([10.1, 20.1, 30.1]), 3)
+    assert (
+        mc.rank(pd.Series([9, 5, 1], ["30.1 nm", "20.1 nm", "10.1 nm"]), zones)[0] == zones.names[2]
+    )
+    assert mc.rank(pd.Series([1, 9, 5]).sort_values(), zones)[0] == zones.names[1]
+    assert mc.rank(pd.Series([1, 9, 5], ["x0", "x1", "x2"]), zones)[0] == zones.names[1]
+
+
+def test_rank_brings_its_zones_or_its_positions():
+    frame, scores = pd.DataFrame(np.ones((2, 4)), columns=list("wxyz")), [1, 9, 5, 0]
+    assert judge_a(mc.rank(scores), X=frame, zones=None).ranking == tuple("xywz")
+    assert judge_a(mc.rank(scores, {"p": [0], "q": [1, 2]}), zones=None).ranking == ("q", "p")
+    assert mc.rank(pd.DataFrame({"VIP": scores}, index=frame.columns)) == list("xywz")
+    importance = mc.permutation_importance(model_a, np.eye(4), [4, 3, 2, 1], rng=0)
+    assert mc.rank(importance, {"p": [3], "q": [0, 1]}) == ["q", "p"]
+    with pytest.raises(ValueError, match="pass zones="):
+        judge_a(["q"], zones=None)
+    with pytest.raises(ValueError, match="different zones"):
+        mc.compare(model_a, np.eye(4), {j: mc.rank(scores, {"p": [j], "q": [3]}) for j in (0, 1)})
+
+
+def test_a_series_of_whole_numbers():
+    assert judge_a(pd.Series([20, 10]), zones={10: [0], 20: [1]}).ranking == (20, 10)
+    assert judge_a(pd.Series([5, 9, 7, 8]), zones=None).ranking == (1, 3, 2, 0)
+    with pytest.raises(ValueError, match="names or scores"):
+        judge_a(pd.Series([1, 0, 3, 2]), zones=None)

@@ -209,9 +209,12 @@ def test_one_repeat_claims_no_certainty():
     assert not (result.low == result.high).any()
 
 
-def test_the_budget_changes_neither_shuffles_nor_intervals():
+@pytest.mark.parametrize("metric", ["mse", lambda y, p: np.median(np.abs(y - p))])
+def test_the_budget_changes_neither_shuffles_nor_intervals(metric):
     whole, streamed = (
-        mc.permutation_importance(first_column, X, Y, n_repeats=150, rng=0, max_batch_bytes=budget)
+        mc.permutation_importance(
+            first_column, X, Y, metric=metric, n_repeats=155, rng=0, max_batch_bytes=budget
+        )
         for budget in (None, 30_000)
     )
     assert_allclose(streamed.importances, whole.importances)

@@ -71,3 +71,9 @@ def test_scored_sets_survive_an_interrupt():
 def test_bad_input(method, argument, message):
     with pytest.raises(ValueError, match=message):
         getattr(mc.MaskedModel(model_a, normal(3, 4)), method)(argument)
+
+
+def test_asking_for_the_engine_checks_it_on_masked_rows():
+    X = np.abs(normal(20, 6))
+    X /= X.max(axis=1, keepdims=True)
+    assert mc.MaskedModel(lambda X: X[:, 5] / X.max(axis=1).mean(), X, fill=0).engine == "loop"

@@ -10,9 +10,11 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import run_python, spectra
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
@@ -37,6 +39,19 @@ def test_two_workers_give_the_same_numbers(model):
     before = threadpool_info()
     assert_allclose(studies(model.fit(X, Y), n_jobs=2), studies(model), rtol=1e-10, atol=1e-14)
     assert threadpool_info() == before
+
+
+def test_a_predict_that_is_unsafe_under_threads_gets_processes():
+    class Buffered(Ridge):
+        def predict(self, X):
+            self.batch = X
+            time.sleep(0.001)
+            return super().predict(self.batch)
+
+    model = make_pipeline(PCA(4), Buffered()).fit(X, Y)
+    one, two = (mc.faithfulness(model, X, range(30), null=50, rng=0, n_jobs=n) for n in (1, 2))
+    assert two.engine == "additive"
+    assert_allclose(two.null_aucs, one.null_aucs)
 
 
 def test_an_error_in_a_worker_names_the_zones():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from maskcurve._types import Floats, Ints
 
 #: An opaque loss has no value for a single row, so its error comes from this many folds of rows.
 _FOLDS = 8
+#: Repeats that a fold pools. It is fixed, so that no interval depends on the size of a batch.
+POOLED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +108,7 @@ def _share_out(
 
 
 def _by_fold(metric: Metric, variants: Shuffled, outputs: Floats) -> Shares:
-    """Score the cells that each fold takes part in, as taker or giver, pooled over the repeats."""
+    """Score the cells that each fold takes part in, as taker or giver, pooled over repeats."""
     assert isinstance(metric.loss, Opaque)
     n_zones, (n_repeats, n_rows) = len(variants.zones), variants.permutations.shape
     scores = metric.scores(outputs).reshape(n_zones, n_repeats)
@@ -114,13 +117,14 @@ def _by_fold(metric: Metric, variants: Shuffled, outputs: Floats) -> Shares:
     n_folds = min(_FOLDS, n_rows)
     fold_of = np.random.default_rng(0).permutation(n_rows) % n_folds
     parts = np.zeros((n_zones, n_folds))
-    for fold in range(n_folds if len(moved) else 0):
-        roles = np.broadcast_arrays(fold_of == fold, fold_of[variants.permutations] == fold)
-        _, repeats, rows = np.nonzero(roles)
+    for pool, fold in product(spans(range(n_repeats), POOLED), range(n_folds if len(moved) else 0)):
+        donors = variants.permutations[pool.start : pool.stop]
+        _, repeats, rows = np.nonzero(np.broadcast_arrays(fold_of == fold, fold_of[donors] == fold))
         try:
             before = metric.loss.on_rows(metric.unmasked[0][:, rows], rows)
             for z in moved:
-                parts[z, fold] = metric.loss.on_rows(viewed[z, repeats, :, rows].T, rows) - before
+                after = metric.loss.on_rows(viewed[z, pool.start + repeats, :, rows].T, rows)
+                parts[z, fold] += len(pool) * (after - before)
         except ValueError:  # Undefined on so few rows, for want of a class say: no interval.
             parts[moved, fold] = np.nan
-    return Shares(scores, parts * (2 * n_repeats / n_folds))
+    return Shares(scores, parts * (2 / n_folds))

@@ -108,6 +108,10 @@ class Engine(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def threaded(self) -> bool:
+        """Whether it suits threads. Someone else's predict may hold the GIL, or not be safe."""
+
     def batch_size(self, total: int, workers: int) -> int:
         """How many of `total` variants to ask for at a time."""
 

@@ -29,11 +29,19 @@ class Fold:
                 [[[each.a_], [each.b_]] for each in self.calibrators]
             ).swapaxes(0, 1)
             return heads.normalised(heads.logistic(-(slope * scores + offset)))
-        shares = [
-            np.interp(scores[:, c], each.X_thresholds_, each.y_thresholds_)
-            for c, each in enumerate(self.calibrators)
-        ]
+        shares = [self._isotonic(scores[:, c], each) for c, each in enumerate(self.calibrators)]
         return heads.normalised(np.stack(shares, axis=1))
+
+    def _isotonic(self, scores: Floats, calibrator: Any) -> Floats:
+        knots = calibrator.X_thresholds_
+        shares: Floats = np.interp(scores, knots, calibrator.y_thresholds_)
+        if not self.shortcut.keeps_ties:
+            # Trees' scores land on knots, where rounding decides whether a share is exactly 0.
+            close = 1e-12 * heads.size_of(knots)
+            shares[knots.searchsorted(scores - close) != knots.searchsorted(scores + close)] = (
+                np.nan
+            )
+        return shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +54,10 @@ class Calibrated:
     @property
     def name(self) -> str:
         return self.folds[0].shortcut.name
+
+    @property
+    def threaded(self) -> bool:
+        return all(fold.shortcut.threaded for fold in self.folds)
 
     def batch_size(self, total: int, workers: int) -> int:
         return min(fold.shortcut.batch_size(total, workers) for fold in self.folds)

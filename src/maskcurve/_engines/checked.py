@@ -26,6 +26,10 @@ class Checked:
     def name(self) -> str:
         return self.shortcut.name
 
+    @property
+    def threaded(self) -> bool:
+        return self.shortcut.threaded
+
     def batch_size(self, total: int, workers: int) -> int:
         return self.shortcut.batch_size(total, workers)
 

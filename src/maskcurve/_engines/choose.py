@@ -14,7 +14,7 @@ from maskcurve._engines.shortcut import Request, Shortcut
 from maskcurve._engines.stacked import Stacked
 from maskcurve._engines.trees.engine import Trees
 from maskcurve._engines.trees.readers import READERS
-from maskcurve._estimators import checks_names, kind_of, steps_of
+from maskcurve._estimators import checks_names, gives_frames, kind_of, steps_of
 from maskcurve._types import Floats
 
 
@@ -23,7 +23,9 @@ def shortcut_for(estimator: Any, request: Request) -> Shortcut | None:
     # A model that wants another width, or names between its steps, is left to say so itself.
     if getattr(steps[0], "n_features_in_", None) != width:
         return None
-    if any(checks_names(step) for step in steps[1:]):
+    if any(map(checks_names, steps[1:])) or any(map(gives_frames, steps[:-1])):
+        return None
+    if hasattr(steps[-1], "classes_") and len(steps[-1].classes_) < 2:
         return None
     steps, request = apply_leading(steps, request)
     kind = kind_of(steps[0])
@@ -78,6 +80,7 @@ class _Narrowed:
     name = "additive"
     doubts = False
     keeps_ties = True
+    threaded = False
 
     def batch_size(self, total: int, workers: int) -> int:
         return self.rest.batch_size(total, workers)

@@ -41,7 +41,10 @@ def apply_leading(steps: list[Any], request: Request) -> tuple[list[Any], Reques
             return steps[index:], request
         kept, n_rows = selected(step), len(problem.X)
         both = np.concatenate([problem.X] if request.repeats else [problem.X, problem.donor])
-        both = request.adapt([step])("transform", both)[0]
+        try:
+            both = request.adapt([step])("transform", both)[0]
+        except ValueError:  # For the model to raise, if the study comes to use that value.
+            return steps[index:], request
         layout = problem.layout if kept is None else problem.layout.restricted(kept)
         if both.shape[1] != layout.n_columns or not layout.zoned.any():
             return steps[index:], request

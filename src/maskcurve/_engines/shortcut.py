@@ -40,6 +40,10 @@ class Shortcut(Protocol):
     def keeps_ties(self) -> bool:
         """Whether outputs that the model makes exactly equal come out exactly equal."""
 
+    @property
+    def threaded(self) -> bool:
+        """As for an engine."""
+
     def batch_size(self, total: int, workers: int) -> int: ...
 
     def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]: ...

@@ -64,6 +64,7 @@ class Stacked:
     stream_bytes: int
     name: str = "stacked"
     _buffers: _Buffers = field(default_factory=_Buffers, init=False, repr=False)
+    threaded = False
 
     @property
     def _row_bytes(self) -> int:

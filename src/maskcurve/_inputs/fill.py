@@ -10,6 +10,7 @@ from maskcurve._core.rounding import epsilon
 from maskcurve._inputs.options import choice
 from maskcurve._inputs.table import (
     Table,
+    are_positions,
     as_floats,
     is_frame,
     library_of,
@@ -55,7 +56,7 @@ def read_fill(fill: Any, reference: Any, table: Table, zones: Zones, layout: Lay
         raise ValueError(
             f"fill has {len(values)} rows; it needs one, or one for each of X's {len(X)}"
         )
-    donor = np.zeros((len(values), X.shape[1]), dtype=X.dtype)
+    donor = X[: len(values)].copy()  # Columns in no zone hold values that the model accepts.
     donor[:, zoned] = values
     return donor
 
@@ -64,8 +65,12 @@ def _zoned_columns(data: Any, name: str, table: Table, zoned: Ints) -> Floats:
     """The columns of other data that match X's zoned ones: by label if both have labels."""
     other = read_table(data, name)
     width, columns = other.values.shape[1], zoned
-    if table.labels and other.labels and table.labels != other.labels:
-        columns = positions_of([table.labels[j] for j in zoned], other.labels, name)
+    ours, theirs = table.labels, other.labels
+    if bool(ours) != bool(theirs) and are_positions(ours or theirs or []):
+        ours = ours or list(range(table.values.shape[1]))
+        theirs = theirs or (list(range(width)) if is_frame(data) else None)
+    if ours and theirs and ours != theirs:
+        columns = positions_of([ours[j] for j in zoned], theirs, name)
     elif width != table.values.shape[1]:
         raise ValueError(f"{name} has {width} columns, but X has {table.values.shape[1]}")
     if other.coded:

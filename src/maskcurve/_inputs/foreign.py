@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from maskcurve._core.losses import Opaque
 from maskcurve._core.metric import Rounding
 from maskcurve._inputs.goal import Goal
-from maskcurve._inputs.model import Model
+from maskcurve._inputs.model import Model, is_text
 from maskcurve._inputs.recipes import Recipe, Seen
 from maskcurve._types import Array, Floats, Ints
 
@@ -59,6 +60,12 @@ def is_scorer(function: Any) -> bool:
     return sum(p.default is p.empty for p in positional) >= 3
 
 
+def _wants_scores(function: Any) -> bool:
+    """Whether a loss says, in scikit-learn's words, that it reads class scores and not labels."""
+    names = list(inspect.signature(function).parameters)
+    return not {"y_score", "y_proba", "y_prob"}.isdisjoint(names[:2])
+
+
 def method_of(function: Any, name: str, goal: Goal) -> str:
     """The model's method that a scorer or a loss reads."""
     parameters = inspect.signature(function).parameters.values()
@@ -66,7 +73,7 @@ def method_of(function: Any, name: str, goal: Goal) -> str:
     if goal.sample_weight is not None and not weighs:
         raise TypeError(f"sample_weight is given, but metric {name!r} has no such parameter")
     if not is_scorer(function):
-        return goal.model.methods[-1]
+        return goal.model.methods[0 if _wants_scores(function) else -1]
     try:
         function(_Replay(goal.model), _Rows(), goal.targets)
     except _Asked as asked:
@@ -119,24 +126,30 @@ def recipe(function: Any, goal: Goal, seen: Seen) -> Recipe:
         )
     y = goal.targets if goal.output is None else goal.matched_targets(n_outputs)
     y, view, scorer = y[:, 0] if y.shape[1] == 1 else y, goal.picked(n_outputs), is_scorer(function)
+    if n_outputs == 2 and y.ndim == 1 and not scorer and _wants_scores(function):
+        view = partial(np.take, indices=[1], axis=1)
     call = _Call(function, scorer, goal, seen, y, -1.0 if scorer else 1.0)
     before = view(seen.baseline[None])[0]
-    if (
-        not scorer
-        and seen.method == "predict"
-        and before.size == y.size
-        and _rewards_fit(call, rows)
-    ):
+    if not scorer and _rewards_fit(call, len(before)):
         call = replace(call, sign=-1.0)
     rounding = Rounding(seen.eps, 8 * abs(call(before, rows)))
     return Recipe(view, Opaque(call, goal.weights), rounding, 0.0, call.sign)
 
 
-def _rewards_fit(call: _Call, rows: Ints) -> bool:
-    """Whether the function is a score, like ``f1_score``: higher for y than for y misplaced."""
-    rising = np.argsort(call.y.reshape(len(rows), -1)[:, 0], kind="stable")
-    wrong = call.y.copy()
-    wrong[rising] = call.y[rising[::-1]]
+def _rewards_fit(call: _Call, n_outputs: int) -> bool:
+    """Whether the function is a score, like ``f1_score``: higher for right answers than mixed."""
+    goal, y = call.goal, call.y.reshape(len(call.y), -1)
+    labels = call.seen.method == "predict" and goal.model.gives_labels(call.seen.dtype)
+    if labels or (y.shape[1] == n_outputs and call.seen.method == "predict" and not is_text(y)):
+        right = goal.model.codebook.encode(y).T.astype(np.float64)
+    elif y.shape[1] == 1 and len(np.unique(y)) <= max(2, n_outputs):
+        right = goal.memberships(n_outputs, call.seen.name)[-n_outputs:].astype(np.float64)
+    else:  # Quantiles, say. There is no telling what right answers would be.
+        return False
+    if not call.seen.whole_numbers:
+        right = 0.999 * right + 0.001 * right.mean()  # All but right: it may divide by the error.
+    rng, rows = np.random.default_rng(0), np.arange(len(y))
     with np.errstate(all="ignore"):
-        perfect, poor = call.on(call.y.copy(), rows), call.on(wrong, rows)
-    return perfect > poor and not np.isclose(perfect, poor)
+        good = call(right, rows)
+        poor = np.mean([call(right[:, rng.permutation(rows)], rows) for _ in range(3)])
+    return bool(good > poor and not np.isclose(good, poor, atol=0))

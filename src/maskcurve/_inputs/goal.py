@@ -43,6 +43,12 @@ class Goal:
         assert self.y is not None
         return self.y
 
+    @property
+    def one_class_a_row(self) -> bool:
+        """Whether y is a single column, or one-hot."""
+        y = self.targets
+        return y.shape[1] == 1 or bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
+
     def output_index(self, n_outputs: int) -> int | None:
         """Where the chosen class or target is among a method's outputs."""
         classes = self.model.classes
@@ -78,7 +84,7 @@ class Goal:
         """Whether each row is of each class, shape (classes, n), for scores of `n_outputs`."""
         y, classes, n_classes = self.targets, self.model.classes, max(2, n_outputs)
         if y.shape[1] > 1:
-            if y.shape[1] == n_outputs and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
+            if y.shape[1] == n_outputs and self.one_class_a_row:
                 return np.ascontiguousarray(y.T == 1)
             raise ValueError(
                 f"metric {metric!r} needs one class a row, but y has {y.shape[1]} columns"

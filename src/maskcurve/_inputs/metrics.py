@@ -1,7 +1,7 @@
 """The `metric` option: which method it reads, and how it binds to the unmasked outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +40,8 @@ _SHIFTS = {"predict_proba": "probability_shift", "decision_function": "decision_
 class MetricPlan:
     """With no `make`, the metric is "auto" and the outputs will decide it.
 
-    `ordered` says that it may compare one row's output with another's.
+    `ordered` says that it may compare one row's output with another's, and `opaque` that it
+    is someone else's function.
     """
 
     name: str
@@ -48,11 +49,13 @@ class MetricPlan:
     goal: Goal
     make: Callable[[Goal, Seen], Recipe] | None
     ordered: bool = False
+    opaque: bool = False
 
     def bind(self, opening: Opening, x_dtype: np.dtype[Any]) -> Metric:
         baseline, dtype = opening.baseline[self.method], opening.dtypes[self.method]
-        name = self.name if self.make else _auto_from_outputs(self.goal, len(baseline), dtype)
-        seen = Seen(name, self.method, baseline, dtype, epsilon(x_dtype, dtype))
+        seen = Seen(self.name, self.method, baseline, dtype, epsilon(x_dtype, dtype))
+        name = self.name if self.make else _auto_from_outputs(self.goal, seen)
+        seen = replace(seen, name=name)
         view, loss, rounding, offset, sign = (self.make or BUILTINS[name].make)(self.goal, seen)
         sign = -sign if name in _SCORERS else sign
         return Metric(name, self.method, view, loss, rounding, baseline, offset, sign)
@@ -82,7 +85,7 @@ def read_metric(metric: Any, goal: Goal) -> MetricPlan:
     _require_y(name, goal)
     method = foreign.method_of(metric, name, goal)
     ordered = method != "predict" or not goal.model.is_classifier
-    return MetricPlan(name, method, goal, partial(foreign.recipe, metric), ordered)
+    return MetricPlan(name, method, goal, partial(foreign.recipe, metric), ordered, opaque=True)
 
 
 def _builtin(name: str, key: str, goal: Goal) -> MetricPlan:
@@ -112,13 +115,17 @@ def _auto(goal: Goal) -> str | None:
         return _SHIFTS.get(model.methods[0])
     if "predict_proba" in model.methods and goal.y.shape[1] == 1:
         return "brier"
+    if "predict" not in model.methods:
+        return "roc_auc"
     return "accuracy" if model.is_classifier else None
 
 
-def _auto_from_outputs(goal: Goal, n_outputs: int, dtype: np.dtype[Any]) -> str:
-    labels = goal.model.gives_labels(dtype)
+def _auto_from_outputs(goal: Goal, seen: Seen) -> str:
+    labels = goal.model.gives_labels(seen.dtype)
     if goal.y is None:
         return "label_flip" if labels else "mean_abs_diff"
     if labels:
         return "accuracy"
-    return "brier" if n_outputs > 1 and goal.y.shape[1] == 1 and goal.output is None else "mse"
+    if len(seen.baseline) > 1 and goal.y.shape[1] == 1 and goal.output is None:  # Class scores.
+        return "brier" if seen.like_probabilities else "accuracy"
+    return "mse"

@@ -1,7 +1,6 @@
 """Any kind of model, as a function from a batch of floats to a matrix of numbers."""
 
 import copy
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from maskcurve._estimators import checks_names, kind_of, steps_of
+from maskcurve._estimators import checks_names, gives_frames, kind_of, steps_of
 from maskcurve._inputs.options import listed
 from maskcurve._inputs.table import Framing, Table
 from maskcurve._types import Array, Floats
@@ -67,6 +66,7 @@ class Predictor:
 
     steps: Sequence[Any]
     codebook: Codebook
+    how: str
     framing: Framing | None = None
     is_function: bool = False
 
@@ -79,9 +79,9 @@ class Predictor:
             answer = last(data) if self.is_function else getattr(last, method)(data)
         except Exception as error:
             error.add_note(
-                f"maskcurve gave the model a {type(data).__name__} of shape {batch.shape}, holding "
-                "rows of X with some zones filled or shuffled. If the model takes X itself, try "
-                'another fill, or engine="loop".'
+                f"maskcurve gave the model shape {batch.shape} as {type(data).__name__}: rows of X "
+                f"with some zones, or all, {self.how}. If the model takes X itself, it may balk at "
+                'these (SNV fails on a flat row); try another fill, or engine="loop".'
             )
             raise
         values = _as_matrix(answer, len(batch), "the model" if self.is_function else method)
@@ -110,9 +110,10 @@ def _as_matrix(answer: Any, n_rows: int, source: str) -> Array:
 
 
 class Model:
-    """What a model can do, and how it likes its input."""
+    """What a model can do, and how it likes its input. `how` says what is done to its rows."""
 
-    def __init__(self, model: Any, table: Table) -> None:
+    def __init__(self, model: Any, table: Table, how: str) -> None:
+        self._how = how
         owner, name = getattr(model, "__self__", None), getattr(model, "__name__", "")
         if isinstance(model, type):
             raise TypeError(f"model is the class {name}; pass a fitted instance of it")
@@ -152,8 +153,8 @@ class Model:
         """A predict function, for arrays, of some of the model's own steps."""
         first = steps[0]
         if checks_names(first) and not _blind_to_names(first):
-            return Predictor(steps, self.codebook, _named(first.feature_names_in_))
-        return Predictor([_nameless(first), *steps[1:]], self.codebook)
+            return Predictor(steps, self.codebook, self._how, _named(first.feature_names_in_))
+        return Predictor([_nameless(first), *steps[1:]], self.codebook, self._how)
 
     def _predictor(self, steps: list[Any], table: Table) -> Predictor:
         names = getattr(self.estimator, "feature_names_in_", None)
@@ -169,7 +170,7 @@ class Model:
                 framing = _named(names)
             elif self.is_function or (names is None and _fitted_on_array(steps[0], labelled)):
                 framing = None
-        return Predictor([self.estimator], self.codebook, framing, self.is_function)
+        return Predictor([self.estimator], self.codebook, self._how, framing, self.is_function)
 
 
 def _fitted_on_array(step: Any, labelled: bool) -> bool:
@@ -179,11 +180,8 @@ def _fitted_on_array(step: Any, labelled: bool) -> bool:
 
 
 def _blind_to_names(step: Any) -> bool:
-    if not (kind_of(step) and type(step).__module__.startswith(_BLIND_TO_NAMES)):
-        return False
-    settings = vars(step).get("_sklearn_output_config", {})
-    output = settings.get("transform", sys.modules["sklearn"].get_config()["transform_output"])
-    return bool(output == "default")
+    known = kind_of(step) and type(step).__module__.startswith(_BLIND_TO_NAMES)
+    return bool(known) and not gives_frames(step)
 
 
 def _nameless(step: Any) -> Any:

@@ -2,16 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from maskcurve._inputs.options import choice, count, listed, plain
-from maskcurve._inputs.table import as_floats, is_frame, library_of, read_table
+from maskcurve._inputs.table import are_positions, as_floats, is_frame, library_of, read_table
 from maskcurve._inputs.zones import Zones, read_zones
 from maskcurve._types import Floats, Ints, Name
 
 _USE_RANK = "to rank zones by per-column scores, pass maskcurve.rank(scores, zones)"
+
+
+class Ranking(list[Name]):
+    """Zone names that remember their zones. With `zones` None they are positions of columns."""
+
+    def __init__(self, names: Iterable[Name], zones: Zones | None) -> None:
+        super().__init__(names)
+        self.zones = zones
 
 
 def rank(
@@ -30,7 +38,8 @@ def rank(
         How a zone's columns combine.
     absolute : bool
         Rank by size, whatever the sign. For a single row of scores the absolute value comes before
-        the zone's sum. For a matrix it comes after each row's sum, which is the zone's SHAP value.
+        the zone's sum. For a matrix it comes after each row's sum, which is the zone's SHAP value;
+        so pass the coefficients of several classes or targets as ``np.abs(coef_)``.
 
     Examples
     --------
@@ -40,8 +49,9 @@ def rank(
     """
     choice("reduce", reduce, ("sum", "mean", "max"))
     values, labels = _read_scores(scores)
-    if values.shape[1] == 1 and len(values) > 1 and not is_frame(scores):
+    if values.shape[1] == 1 and len(values) > 1 and labels is None:
         values = values.T  # A column of coefficients.
+    by_position = zones is None and labels is None
     zones, layout = read_zones(zones, labels, values.shape[1])
     starts, columns = layout.zones
     values = values[:, columns].astype(np.float64)
@@ -55,7 +65,8 @@ def rank(
     by_zone = (np.maximum if reduce == "max" else np.add).reduceat(values, starts[:-1], axis=1)
     if reduce == "mean":
         by_zone /= layout.zones.sizes
-    return best_first(zones.names, (np.abs(by_zone) if absolute else by_zone).mean(axis=0))
+    names = best_first(zones.names, (np.abs(by_zone) if absolute else by_zone).mean(axis=0))
+    return Ranking(names, None if by_position else zones)
 
 
 def best_first(names: tuple[Name, ...], scores: Floats) -> list[Name]:
@@ -64,6 +75,11 @@ def best_first(names: tuple[Name, ...], scores: Floats) -> list[Name]:
 
 
 def _read_scores(scores: Any) -> tuple[Floats, list[Name] | None]:
+    if hasattr(scores, "importances_mean"):  # Ours, or scikit-learn's.
+        means = scores.importances_mean
+        scores = dict(zip(getattr(scores, "names", range(len(means))), means, strict=True))
+    if is_frame(scores) and scores.shape[1] == 1 < len(scores):
+        scores = scores[scores.columns[0]]
     if is_frame(scores):
         table = read_table(scores, "scores")
         table.require_numbers(np.ones(table.values.shape[1], bool), "scores", "drop it")
@@ -71,7 +87,9 @@ def _read_scores(scores: Any) -> tuple[Floats, list[Name] | None]:
     if isinstance(scores, Mapping) or library_of(scores) == "pandas":
         keys = list(scores.keys())
         values = as_floats([value for _, value in scores.items()], "scores")
-        return values[None], None if keys == list(range(len(keys))) else keys
+        return (
+            (values[None, np.argsort(keys)], None) if are_positions(keys) else (values[None], keys)
+        )
     labels = None
     if hasattr(scores, "base_values"):  # A SHAP explanation.
         names = list(scores.feature_names or ())
@@ -91,19 +109,29 @@ def _is_importance(ranking: Any) -> bool:
 
 
 def zones_behind(rankings: Iterable[Any], zones: Any) -> Any:
-    """The `zones` option, or where it is None, the zones of an importance result."""
+    """The `zones` option, or where it is None, the zones that the rankings were made on."""
     if zones is not None:
         return zones
-    return next((each.zones for each in rankings if _is_importance(each)), None)
+    own = [each.zones for each in rankings if isinstance(each, Ranking) or _is_importance(each)]
+    own = [each for each in own if each is not None]
+    if any(each != own[0] for each in own):
+        raise ValueError("rankings were made on different zones; make them all on the same ones")
+    return own[0] if own else None
 
 
 def read_ranking(ranking: Any, zones: Zones, name: str = "ranking") -> Ints:
     """The order that a ranking stands for."""
+    if isinstance(ranking, Ranking) and ranking.zones is None and _one_column_each(zones):
+        ranking = [
+            zones.names[j] if j in range(len(zones)) else j for j in cast(list[int], ranking)
+        ]
     if _is_importance(ranking):
         ranking = ranking.ranking
     is_series = library_of(ranking) == "pandas" and hasattr(ranking, "items") and ranking.ndim == 1
     if is_series and ranking.dtype == object:
         ranking = ranking.infer_objects()
+    if is_series and ranking.dtype.kind in "fiu" and _holds_names(ranking, zones, name):
+        ranking, is_series = ranking.tolist(), False
     if isinstance(ranking, Mapping) or (is_series and ranking.dtype.kind in "fiu"):
         order = _positions(list(ranking.keys()), zones, name)
         scores = as_floats([score for _, score in ranking.items()], f"the scores of {name}")
@@ -126,14 +154,38 @@ def read_ranking(ranking: Any, zones: Zones, name: str = "ranking") -> Ints:
     return _positions(names, zones, name)
 
 
+def _one_column_each(zones: Zones) -> bool:
+    starts, columns = zones.to_arrays()
+    return np.array_equal(starts[:-1], columns) and len(columns) == len(zones)
+
+
+def _holds_names(series: Any, zones: Zones, name: str) -> bool:
+    """Whether a Series of numbers lists zones, and does not score them."""
+    values = series.tolist()
+    if not series.is_unique or not all(value in zones for value in values):
+        return False
+    if any(type(zones.names[zones.position(value)]) is not type(value) for value in values):
+        return False
+    if all(label in zones for label in series.index):
+        raise ValueError(
+            f"{name} is a Series whose values could be zone names or scores; "
+            "pass its .tolist() for names, or its .to_dict() for scores"
+        )
+    return True
+
+
 def _positions(names: list[Name], zones: Zones, name: str) -> Ints:
     if not names:
         raise ValueError(f"{name} is empty; give one zone at least")
-    numbers = f" (if these are scores: {_USE_RANK})" * all(type(each) is int for each in names)
+    numbers = ""
+    if len(names) > len(zones) or all(type(each) is int for each in names):
+        numbers = f" (if these are scores: {_USE_RANK})"
     try:
         order = [zones.position(each) for each in names]
     except ValueError as error:
-        raise ValueError(f"{name}: {error}{numbers}") from None
+        unzoned = len(names) < len(zones) and _one_column_each(zones)
+        hint = " (each column is a zone here; for other zones, pass zones=)" if unzoned else numbers
+        raise ValueError(f"{name}: {error}{hint}") from None
     if len(set(order)) < len(order):
         twice = zones.names[Counter(order).most_common(1)[0][0]]
         raise ValueError(f"{name} holds zone {twice!r} twice; list each zone once{numbers}")

@@ -31,6 +31,14 @@ class Seen:
     def rounding(self, view: View, unit: Any = 1.0, quadratic: bool = False) -> Rounding:
         return Rounding(self.eps, float(np.abs(view(self.baseline[None]) / unit).mean()), quadratic)
 
+    @property
+    def whole_numbers(self) -> bool:
+        return bool((self.baseline == np.rint(self.baseline)).all())
+
+    @property
+    def like_probabilities(self) -> bool:
+        return bool(self.baseline.min() >= -1e-6 and self.baseline.max() <= 1 + 1e-6)
+
     def require_numbers(self) -> None:
         if self.dtype.kind == "U":
             raise ValueError(
@@ -81,16 +89,32 @@ def target_drop(goal: Goal, seen: Seen) -> Recipe:
 
 
 def label_flip(goal: Goal, seen: Seen) -> Recipe:
-    as_labels: View = unchanged
-    if not goal.model.gives_labels(seen.dtype):
-        several = len(seen.baseline) > 1
-        as_labels = _top_class if several else np.rint
+    if goal.model.gives_labels(seen.dtype):
+        as_labels: View = unchanged
+    elif len(seen.baseline) > 1:
+        as_labels = _top_class
+    elif goal.y is not None and not is_text(goal.y):
+        as_labels = _rounding_to(goal.y.astype(np.float64), seen)
+    elif seen.whole_numbers or seen.like_probabilities:
+        as_labels = np.rint
+    else:
+        raise ValueError(
+            "metric 'label_flip' needs labels, but the model gives continuous numbers; pass y, "
+            "so that they can be rounded to its labels, or use 'mean_abs_diff'"
+        )
     return _mismatches(goal, as_labels, as_labels(seen.baseline[None])[0])
+
+
+def _rounding_to(y: Floats, seen: Seen) -> View:
+    labels = np.unique(y)
+    if len(labels) > 20 and (labels != np.rint(labels)).any():
+        raise ValueError(f"metric {seen.name!r} needs class labels, but y is continuous; use 'mse'")
+    return partial(_nearest_label, labels=labels)
 
 
 def accuracy(goal: Goal, seen: Seen) -> Recipe:
     y, encode, n_outputs = goal.targets, goal.model.codebook.encode, len(seen.baseline)
-    if not goal.model.gives_labels(seen.dtype) and n_outputs > 1 and y.shape[1] == 1:
+    if not goal.model.gives_labels(seen.dtype) and n_outputs > 1 and goal.one_class_a_row:
         true = goal.memberships(n_outputs, seen.name).argmax(axis=0)[None]
         recipe = _mismatches(goal, _top_class, true)
         return recipe._replace(offset=1.0, sign=-1.0)
@@ -100,12 +124,10 @@ def accuracy(goal: Goal, seen: Seen) -> Recipe:
             f"{'text labels' if seen.dtype.kind == 'U' else 'numbers'}; give both the same labels"
         )
     goal.matched_targets(n_outputs)
-    true, as_labels = encode(y).T.astype(np.float64), unchanged
+    true = encode(y).T.astype(np.float64)
+    as_labels: View = unchanged
     if seen.dtype.kind == "f" and not goal.model.is_classifier:
-        labels = np.unique(true)
-        if len(labels) > 20 and (labels != np.rint(labels)).any():
-            raise ValueError("metric 'accuracy' needs class labels, but y is continuous; use 'mse'")
-        as_labels = partial(_nearest_label, labels=labels)
+        as_labels = _rounding_to(true, seen)
     return _mismatches(goal, as_labels, true)._replace(offset=1.0, sign=-1.0)
 
 
@@ -179,7 +201,7 @@ def _class_scores(goal: Goal, seen: Seen) -> tuple[View, Bools]:
 
 def _probabilities(goal: Goal, seen: Seen) -> tuple[View, Bools]:
     view, members = _class_scores(goal, seen)
-    if seen.baseline.min() < -1e-6 or seen.baseline.max() > 1 + 1e-6:
+    if not seen.like_probabilities:
         raise ValueError(
             f"metric {seen.name!r} needs probabilities, but the model's outputs run from "
             f"{seen.baseline.min():g} to {seen.baseline.max():g}"

@@ -16,13 +16,15 @@ class Framing:
     """How to make a frame of a batch.
 
     `dtypes` are those of numeric columns that differ from the batch's. `coded` are the columns that
-    floats cannot hold; the batch has row numbers into them.
+    floats cannot hold; the batch has row numbers into them. In the Polars columns `nulls`, NaN
+    stands for null.
     """
 
     library: str
     columns: Any
     dtypes: dict[int, Any] = field(default_factory=dict)
     coded: dict[int, Any] = field(default_factory=dict)
+    nulls: tuple[int, ...] = ()
 
     def filled(self, columns: Bools) -> "Framing":
         """These columns will get a fill, so whole-number dtypes would cut it short."""
@@ -55,7 +57,9 @@ class Framing:
 
     def _polars(self, polars: Any, batch: Floats) -> Any:
         frame = polars.from_numpy(batch, schema=self.columns, orient="row")
-        casts = [polars.nth(j).fill_nan(None).cast(dtype) for j, dtype in self.dtypes.items()]
+        if self.nulls:
+            frame = frame.with_columns(polars.nth(self.nulls).fill_nan(None))
+        casts = [polars.nth(j).cast(dtype) for j, dtype in self.dtypes.items()]
         taken = [column.gather(batch[:, j].astype(np.intp)) for j, column in self.coded.items()]
         return frame.with_columns(casts + taken) if casts or taken else frame
 
@@ -138,7 +142,8 @@ def as_floats(data: Any, name: str) -> Floats:
 
 
 def _read_pandas(frame: Any) -> Table:
-    dtypes = frame.dtypes.tolist()
+    given, dtypes = frame, frame.dtypes.tolist()
+    own_dtypes = dtypes
     if np.dtype(object) in set(dtypes):
         frame = frame.infer_objects()
         dtypes = frame.dtypes.tolist()
@@ -148,11 +153,12 @@ def _read_pandas(frame: Any) -> Table:
     is_numeric = np.array([numeric[each] for each in dtypes], dtype=bool)
     part = frame if is_numeric.all() else frame.iloc[:, is_numeric]
     values = part.to_numpy(dtype=dtype, **({} if set(numeric) == {dtype} else {"na_value": np.nan}))
-    others = {} if set(numeric) == {dtype} else {j: d for j, d in enumerate(dtypes) if d != dtype}
+    uniform = set(own_dtypes) == {dtype}
+    others = {} if uniform else {j: d for j, d in enumerate(own_dtypes) if d != dtype}
     # The default 0, 1, 2, ... are positions, not labels.
     unnamed = frame.columns.equals(import_module("pandas").RangeIndex(frame.shape[1]))
     values, framing = _coded(values, is_numeric, Framing("pandas", frame.columns, others))
-    framing.coded.update({j: frame.iloc[:, j] for j in framing.coded})
+    framing.coded.update({j: given.iloc[:, j] for j in framing.coded})
     return Table(values, None if unnamed else frame.columns.tolist(), framing)
 
 
@@ -166,7 +172,9 @@ def _read_polars(frame: Any) -> Table:
         others = {j: each for j, each in enumerate(dtypes) if each != dtype}
         part = frame[:, np.flatnonzero(is_numeric).tolist()].cast(dtype)
     values = part.to_numpy() if part.width else np.empty((frame.height, 0))
-    values, framing = _coded(values, is_numeric, Framing("polars", labels, others))
+    holed = np.flatnonzero(is_numeric)[np.isnan(values).any(axis=0)].tolist()
+    nulls = tuple(j for j in holed if frame.to_series(j).null_count())
+    values, framing = _coded(values, is_numeric, Framing("polars", labels, others, nulls=nulls))
     framing.coded.update({j: frame.to_series(j) for j in framing.coded})
     return Table(values, labels, framing)
 
@@ -181,11 +189,16 @@ def _coded(numbers: Floats, is_numeric: Bools, framing: Framing) -> tuple[Floats
     coded = [
         j
         for j, dtype in framing.dtypes.items()
-        if not is_numeric[j] or (huge[j] and "int" in str(dtype).lower())
+        if not is_numeric[j] or (huge[j] and "float" not in str(dtype).lower())
     ]
     values[:, coded] = np.arange(len(values))[:, None]
     dtypes = {j: framing.dtypes[j] for j in framing.dtypes.keys() - set(coded)}
     return values, replace(framing, dtypes=dtypes, coded=dict.fromkeys(coded))
+
+
+def are_positions(labels: Sequence[Name]) -> bool:
+    """Whether the labels are 0, 1, 2, ... in some order, as pandas leaves them after a sort."""
+    return all(type(label) is int for label in labels) and set(labels) == set(range(len(labels)))
 
 
 def positions_of(wanted: Sequence[Name], labels: Sequence[Name], owner: str) -> Ints:

@@ -124,6 +124,15 @@ class Zones:
         """``(starts, columns)``, as `kernels.column_masks` takes them."""
         return self._layout.zones.starts.copy(), self._layout.zones.members.copy()
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Zones):
+            return NotImplemented
+        ours, theirs = self._layout.zones, other._layout.zones
+        return self._names == other._names and all(map(np.array_equal, ours, theirs))
+
+    def __hash__(self) -> int:
+        return hash(self._names)
+
     def __len__(self) -> int:
         return len(self._names)
 
@@ -194,23 +203,39 @@ def _aligned(zones: Zones, labels: list[Name] | None, n_columns: int) -> Zones:
     """Follow the labels where the data has the zones' columns elsewhere; else keep positions."""
     layout, own = zones._layout, zones._labels
     if labels and own and labels != own:
-        zoned = np.flatnonzero(layout.zoned)
-        wanted = [own[column] for column in zoned]
-        if set(wanted) <= set(labels):
-            moved = np.zeros(layout.n_columns, dtype=np.intp)
-            moved[zoned] = positions_of(wanted, labels, "X")
-            columns = [moved[layout.zones.get(z)] for z in range(len(zones))]
-            axis = None
-            if zones._axis is not None:
-                place = dict(zip(own, zones._axis, strict=True))
-                axis = np.array([place.get(label, np.nan) for label in labels])
-            return Zones(zones.names, _layout(columns, n_columns), labels, axis)
+        zoned = np.flatnonzero(layout.zoned).tolist()
+        spellings = [(own, labels)]
+        if zones._axis is not None and not np.array_equal(zones._axis, np.arange(len(own))):
+            spellings.append((_as_keys(zones._axis), _as_keys(_axis_or_nothing(labels))))
+        for ours, theirs in spellings:
+            wanted = [ours[column] for column in zoned]
+            if ours != theirs and set(wanted) <= set(theirs):
+                moved = np.zeros(layout.n_columns, dtype=np.intp)
+                moved[zoned] = positions_of(wanted, theirs, "X")
+                columns = [moved[layout.zones.get(z)] for z in range(len(zones))]
+                axis = None
+                if zones._axis is not None:
+                    place = dict(zip(ours, zones._axis, strict=True))
+                    axis = np.array([place.get(label, np.nan) for label in theirs])
+                return Zones(zones.names, _layout(columns, n_columns), labels, axis)
     if layout.n_columns != n_columns:
         raise ValueError(
             f"zones were made for an axis of {layout.n_columns} columns, but the data has "
-            f"{n_columns}; make them from the data's own axis"
+            f"{n_columns}; make them from the data's own axis, or transpose the data"
         )
     return zones
+
+
+def _axis_or_nothing(labels: list[Name]) -> Floats:
+    try:
+        return read_axis(labels).values
+    except ValueError:
+        return np.empty(0)
+
+
+def _as_keys(axis: Floats) -> list[Name]:
+    """Equal for one place on the axis, whether it came as text, float32 or float64."""
+    return [f"{value:.7g}" for value in axis.astype(np.float32).tolist()]
 
 
 def _from_mapping(mapping: Mapping[Name, Any], labels: list[Name] | None, n_columns: int) -> Zones:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maskcurve._core.intervals import t_quantile
-from maskcurve._core.shuffles import Permutations, Shares, shuffle_scores, standard_error
+from maskcurve._core.shuffles import POOLED, Permutations, Shares, shuffle_scores, standard_error
 from maskcurve._core.variants import Shuffled, spans
 from maskcurve._inputs import options
 from maskcurve._inputs.table import group_numbers
@@ -127,8 +127,9 @@ def _evaluate(study: Study, shuffles: Permutations) -> tuple[Floats, Floats]:
 
     def batches(first: int, size: int) -> Iterator[Shuffled]:
         affordable = min(study.budget / 16, 2**25) // (24 * len(study.rows))
-        step = n_repeats if size >= n_zones * n_repeats else int(max(1, min(64, affordable)))
-        step = min(step, n_repeats)
+        least = POOLED if any(plan.opaque for plan in study.plans) else 1
+        step = max(least, int(min(64, affordable)) // least * least)
+        step = n_repeats if size >= n_zones * n_repeats else min(step, n_repeats)
         for repeats, block in shuffles.blocks(step):
             for zones in spans(range(n_zones), max(1, size // step), max(1, first // step)):
                 yield Shuffled(zones, repeats, block)

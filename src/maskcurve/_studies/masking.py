@@ -7,7 +7,7 @@ import numpy as np
 
 from maskcurve._core.paths import AREAS, DIRECTIONS, Paths
 from maskcurve._core.scorer import set_scores
-from maskcurve._core.sets import SetTable, n_words, no_zones
+from maskcurve._core.sets import SetTable, n_words, no_zones, pack
 from maskcurve._core.variants import Masked, spans
 from maskcurve._inputs.options import choice
 from maskcurve._studies.study import Study
@@ -59,8 +59,8 @@ class Masking:
     def open(self) -> None:
         """Choose the engine and bind the metric, if no set has done so yet."""
         if not self.study.opened:
-            unmasked = partial(self._batches, np.zeros(1, np.intp), 0)
-            self.study.evaluate(set_scores, unmasked, 1, lambda _: None)
+            some = np.arange(self.n_zones) <= np.array([[0], [self.n_zones // 2]])
+            self.scores(pack(some))
 
     def score_pending(self) -> None:
         table, first = self.table, self._n_scored

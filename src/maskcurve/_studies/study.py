@@ -85,7 +85,7 @@ class Study:
         self.table, self.problem = table, Problem(table.values, donor, self.layout)
         self.rows = range(len(table.values))
         self.budget = options.budget(running.max_batch_bytes, table.values[0].nbytes)
-        self.model = Model(model, table)
+        self.model = Model(model, table, self._how)
         goal = read_goal(self.model, len(self.rows), *measure[1:])
         self.plans = [read_metric(metric, goal) for metric in measure.metrics]
         methods = tuple(dict.fromkeys(plan.method for plan in self.plans))
@@ -153,8 +153,7 @@ class Study:
         if len(ahead) < 2:
             results = (task(self.scorer) for task in chain(ahead, tasks))
         else:
-            # A model's own predict may hold the GIL, or not be safe under threads.
-            threads = not isinstance(self.scorer.engine, Stacked)
+            threads = self.scorer.engine.threaded
             self._workers = self._workers or Workers(self.scorer, self.running.n_jobs, threads)
             results = self._workers.map(chain(ahead, tasks))
         with closing(results):

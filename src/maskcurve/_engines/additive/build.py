@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maskcurve._core.rounding import epsilon
 from maskcurve._core.variants import Predict
 from maskcurve._engines.additive import linear, svm
 from maskcurve._engines.additive.engine import Additive, worthwhile
@@ -24,7 +25,7 @@ def additive(steps: list[Any], request: Request) -> Additive | None:
     problem = request.problem
     before, maps = None, _leading_maps(steps, request)
     rest = steps[len(maps) :]
-    banded = not any(isinstance(each.matrix, np.ndarray) for each in maps)
+    banded = not any(each.dense for each in maps)
     if standardises := len(rest) > 1 and kind_of(rest[0]) == SNV and banded:
         before = reduce(Affine.then, maps) if maps else None
         maps = _leading_maps(rest[1:], request)
@@ -41,11 +42,15 @@ def additive(steps: list[Any], request: Request) -> Additive | None:
     form = read(rest[0], request) if read and not (folds and by_distance) else None
     at_once = form is None or not set(request.methods) <= form.heads.keys()
     if form is None or at_once:
-        if not maps or len(maps[-1].offset) > problem.X.shape[1] / 2:
+        # Filters put whole-number data exactly on thresholds, where rounding decides. Dense maps
+        # do not.
+        if not any(each.dense for each in maps) or len(maps[-1].offset) > problem.X.shape[1] / 2:
             return None
         form = _handed_on(rest, len(maps[-1].offset), request, exact=not standardises)
     for affine in reversed(maps):
         form = after_affine(form, affine)
+    if at_once and not standardises and _model_loses_digits(form, problem.X):
+        return None
     if standardises:
         form = after_snv(form, before, problem.X)
     form = replace(form, weights=np.ascontiguousarray(form.weights))
@@ -59,6 +64,15 @@ def _leading_maps(steps: list[Any], request: Request) -> list[Affine]:
             break
         maps.append(affine)
     return maps
+
+
+def _model_loses_digits(form: Form, X: Floats) -> bool:
+    """Whether the model's own projection is so rough that a later threshold would see it.
+
+    That happens in float32, for data that lies far from zero.
+    """
+    sums = X[:: 1 + len(X) // 32] @ form.weights
+    return bool(epsilon(X.dtype) * np.abs(sums).max() > 1e-5 * sums.std(axis=0).mean() > 0)
 
 
 def _handed_on(rest: list[Any], width: int, request: Request, exact: bool) -> Form:

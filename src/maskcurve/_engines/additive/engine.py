@@ -40,7 +40,7 @@ class Additive:
         self._form, self._problem, self._at_once = form, request.problem, at_once
         self._heads = {method: form.heads[method] for method in request.methods}
         self.doubts = form.doubts or (not at_once and "decision_function" in form.heads)
-        self._budget = request.budget
+        self.threaded, self._budget = not at_once, request.budget
         self._n_sums = form.weights.shape[1]
         self._n_scores = form.body(np.ones((1, self._n_sums, 1))).shape[1]
         self._curvature = np.zeros(0) if form.curvature is None else form.curvature

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from maskcurve._engines.heads import Head, identity
 from maskcurve._types import Floats
 
@@ -12,6 +14,10 @@ class Affine(NamedTuple):
 
     matrix: Any
     offset: Floats
+
+    @property
+    def dense(self) -> bool:
+        return isinstance(self.matrix, np.ndarray)
 
     def then(self, other: "Affine") -> "Affine":
         return Affine(self.matrix @ other.matrix, self.offset @ other.matrix + other.offset)

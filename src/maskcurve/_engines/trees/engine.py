@@ -22,6 +22,7 @@ _WALKS = 2**14
 
 class Trees:
     name = "trees"
+    threaded = True
 
     def __init__(self, forest: Forest, request: Request) -> None:
         problem = request.problem

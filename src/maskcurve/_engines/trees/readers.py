@@ -56,7 +56,7 @@ def _sklearn_nodes(estimators: Any, request: Request, n_outputs: int = 1) -> Nod
 def averaged(estimator: Any, request: Request) -> Forest | None:
     """A tree or a forest."""
     classifies = hasattr(estimator, "classes_")
-    if classifies and (estimator.n_outputs_ > 1 or len(estimator.classes_) < 2):
+    if classifies and estimator.n_outputs_ > 1:
         return None
     nodes = _sklearn_nodes(getattr(estimator, "estimators_", [estimator]), request)
     if nodes is None:
@@ -98,7 +98,7 @@ def _through_treelite(
 ) -> Forest | None:
     """`n_nodes` is a guess, made without reading the trees."""
     saved = _WALK_NS * n_trees * len(request.problem.X) * request.variants
-    if _TREELITE_TREE_NS * n_trees + _TREELITE_NODE_NS * n_nodes > saved:
+    if _TREELITE_TREE_NS * n_trees + _TREELITE_NODE_NS * n_nodes >= saved:
         return None
     if find_spec("treelite") is None:
         return None
