@@ -124,7 +124,11 @@ def interfaces():
 
 def _gain(study):
     """Stacked over auto. Where auto is the stacked engine, that shows what choosing costs."""
-    gain = seconds(partial(study, engine="stacked"), 0.2) / seconds(study, 0.2)
+    runs = partial(study, engine="stacked"), study
+    turns = [[seconds(run, 0.03) for run in runs]]
+    while np.sum(turns) < 1 and len(turns) < 5:  # In turns, so that drift hits both alike.
+        turns.append([seconds(run, 0.03) for run in runs])
+    gain = np.divide(*np.min(turns, axis=0))
     shown = ratio(gain) + ("*" if study().engine == "stacked" else "")
     return shown if gain >= 1 / 1.1 else against(shown, False, "0.91x")
 

@@ -249,6 +249,18 @@ def test_a_fill_that_is_never_used_is_never_refused():
     assert_allclose(mc.faithfulness(model, X + 3, [0, 1], fill=fill, null=0).curve, zoned.curve)
 
 
+@pytest.mark.parametrize("model", [SVR(), RandomForestRegressor(5, random_state=0)])
+def test_each_rows_own_search(model):
+    wide, y = spectra(40, 200)
+    zones = mc.Zones.equal(200, 17)
+    ours, theirs = (
+        mc.normalized_aopc(model.fit(wide, y), wide[:11], zones.names, zones=zones, engine=engine)
+        for engine in ("auto", "stacked")
+    )
+    assert ours.engine != theirs.engine
+    assert_allclose([ours.best, ours.worst], [theirs.best, theirs.worst], atol=1e-3)
+
+
 def test_models_with_nothing_to_decide():
     assert both(RidgeClassifier().fit(X, np.zeros(200)), metric="label_flip") == "stacked"
     assert both(XGBRegressor(n_estimators=0).fit(X, Y)) == "stacked"

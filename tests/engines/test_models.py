@@ -22,6 +22,7 @@ OVERLAPPING = {f"z{start}": range(start, min(start + 13, WIDTH - 2)) for start i
 def whatever_the_cost(monkeypatch):
     """These studies are too small for a shortcut to pay, and it is the shortcut under test."""
     monkeypatch.setattr(build, "worthwhile", lambda form, request: True)
+    monkeypatch.setattr(build, "_TINY", 0)
     monkeypatch.setattr(readers, "_WALK_NS", 1e9)
 
 

@@ -54,6 +54,14 @@ def test_a_predict_that_is_unsafe_under_threads_gets_processes():
     assert_allclose(two.null_aucs, one.null_aucs)
 
 
+def test_threads_share_out_a_forests_rows():
+    rows, y = spectra(900, 30)
+    forest = RandomForestRegressor(50, max_depth=4).fit(X, Y)
+    one, two = (mc.permutation_importance(forest, rows, y, rng=0, n_jobs=n) for n in (1, 2))
+    assert two.engine == "trees"
+    assert one.to_dict() == two.to_dict()
+
+
 def test_an_error_in_a_worker_names_the_zones():
     with pytest.raises(ValueError, match=r"with zones 0, 1, 2, .* masked with fill=0"):
         mc.faithfulness(

@@ -120,8 +120,21 @@ class Engine(Protocol):
 
     def outputs(self, variants: Variants, whole: bool = False) -> Outputs: ...
 
-    def cells(self, variants: Variants, which: Ints, rows: Ints) -> Outputs:
-        """Outputs (1, C, M) of row ``rows[m]`` of variant ``which[m]``."""
+    def rowwise(self, sets: Sets, rows: range) -> dict[str, Floats]:
+        """Outputs (1, C, rows * m) where each row has its own m sets, shape (rows, m, words)."""
+
+
+def by_row_groups(engine: Engine, sets: Sets, rows: range, size: int) -> dict[str, Floats]:
+    """`Engine.rowwise` by way of `outputs`: a few rows get each other's sets, and keep their own."""
+    pieces: dict[str, list[Floats]] = {}
+    for run in spans(range(len(rows)), size):
+        variants = Masked(
+            sets[run.start : run.stop].reshape(-1, sets.shape[2]), rows[run.start : run.stop]
+        )
+        for method, values in engine.outputs(variants).values.items():
+            own = np.einsum("imci->cim", values.reshape(len(run), sets.shape[1], -1, len(run)))
+            pieces.setdefault(method, []).append(own.reshape(len(own), -1))
+    return {method: np.hstack(each)[None] for method, each in pieces.items()}
 
 
 class NotFinite(ValueError):

@@ -6,12 +6,14 @@ import numpy as np
 
 from maskcurve._core.rounding import DOUBLE, agree, epsilon
 from maskcurve._core.sets import no_zones
-from maskcurve._core.variants import Masked, Opening, Outputs, Variants
+from maskcurve._core.variants import Masked, Opening, Outputs, Variants, by_row_groups
 from maskcurve._engines.shortcut import Shortcut
 from maskcurve._engines.stacked import Stacked
-from maskcurve._types import Bools, Floats, Ints
+from maskcurve._types import Bools, Floats, Ints, Sets
 
 _PROBES = 8
+#: Below this many columns, one call of the model beats many small ones of a shortcut.
+_WIDE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Checked:
             return Opening(baseline, {}, unmasked, sound=False)
         values, calls = self.outputs(variants, whole)
         which, rows = _probes(values[self.model.methods[0]], baseline[self.model.methods[0]])
-        theirs, dtypes = self.model.predict_cells(variants, which, rows)
+        theirs, dtypes = self.model.cells(variants, which, rows)
         eps = epsilon(problem.X.dtype, *dtypes.values())
         ours = {
             method: np.where(which < 0, baseline[method][:, rows], each[which, :, rows].T)
@@ -63,13 +65,15 @@ class Checked:
         if all(each.all() for each in finite):
             return Outputs(values, 0)
         which, rows = np.nonzero(~np.concatenate(finite, axis=1).all(axis=1))
-        theirs = self.model.cells(variants, which, variants.rows.start + rows)
+        theirs = self.model.cells(variants, which, variants.rows.start + rows)[0]
         for method, each in values.items():
             each[which, :, rows] = theirs.values[method][0].T
         return Outputs(values, theirs.calls)
 
-    def cells(self, variants: Variants, which: Ints, rows: Ints) -> Outputs:
-        return self.model.cells(variants, which, rows)
+    def rowwise(self, sets: Sets, rows: range) -> dict[str, Floats]:
+        if self.model.problem.X.shape[1] < _WIDE:
+            return self.model.rowwise(sets, rows)
+        return by_row_groups(self, sets, rows, 8)
 
     @property
     def _fragile(self) -> tuple[str, ...]:

@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from maskcurve._core.variants import Predict, Problem, Variants
 from maskcurve._types import Array, Floats
+
+Spread: TypeAlias = Callable[[list[Callable[[], None]]], None]
+
+
+def in_turn(jobs: list[Callable[[], None]]) -> None:
+    for job in jobs:
+        job()
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +21,8 @@ class Request:
 
     `variants` is about how many it will ask for, and `repeats` under how many row permutations
     (0: under a fill). `adapt` makes a predict function, for arrays, of a list of steps, and
-    `encode` turns labels into the numbers that such a function gives.
+    `encode` turns labels into the numbers that such a function gives. `spread`, if there is one,
+    runs the parts of a batch side by side.
     """
 
     problem: Problem
@@ -24,6 +32,7 @@ class Request:
     budget: float
     adapt: Callable[[list[Any]], Predict]
     encode: Callable[[Array], Array]
+    spread: Spread | None
 
 
 class Shortcut(Protocol):

@@ -19,6 +19,7 @@ from maskcurve._core.variants import (
     Predict,
     Problem,
     Variants,
+    by_row_groups,
     even_spans,
     spans,
 )
@@ -100,15 +101,17 @@ class Stacked:
     def outputs(self, variants: Variants, whole: bool = False) -> Outputs:
         return self._evaluate(variants, 0, whole)[0]
 
-    def cells(self, variants: Variants, which: Ints, rows: Ints) -> Outputs:
+    def rowwise(self, sets: Sets, rows: range) -> dict[str, Floats]:
         if self.name == "loop":
-            return self._cells_of_whole_variants(variants, which, rows)
-        return self.predict_cells(variants, which, rows)[0]
+            return by_row_groups(self, sets, rows, 1)
+        cells = np.repeat(np.arange(rows.start, rows.stop), sets.shape[1])
+        variants = Masked(sets.reshape(len(cells), -1), rows)
+        return self.cells(variants, np.arange(len(cells)), cells)[0].values
 
-    def predict_cells(
+    def cells(
         self, variants: Variants, which: Ints, rows: Ints, finite: bool = True
     ) -> tuple[Outputs, dict[str, np.dtype[Any]]]:
-        """As `cells`, with the dtypes. Variant -1 is the unmasked one."""
+        """Outputs (1, C, M) of row ``rows[m]`` of variant ``which[m]``; -1 is the unmasked one."""
         X, donor, n_zones = self.problem.X, self.problem.donor, self.problem.layout.n_zones
         pieces: dict[str, list[Floats]] = {method: [] for method in self.methods}
         dtypes = {}
@@ -127,16 +130,6 @@ class Stacked:
                 pieces[method].append(np.array(values.T, dtype=np.float64, order="C"))
         values_of = {method: np.hstack(each)[None] for method, each in pieces.items()}
         return Outputs(values_of, len(parts) * len(self.methods)), dtypes
-
-    def _cells_of_whole_variants(self, variants: Variants, which: Ints, rows: Ints) -> Outputs:
-        pieces = [
-            self.outputs(Masked(sets[None], range(row, row + 1))).values
-            for sets, row in zip(
-                variants.sets_at(which, self.problem.layout.n_zones), rows, strict=True
-            )
-        ]
-        values = {m: np.concatenate([piece[m] for piece in pieces], axis=2) for m in self.methods}
-        return Outputs(values, len(pieces) * len(self.methods))
 
     def _evaluate(
         self, variants: Variants, first: int, whole: bool
@@ -223,7 +216,7 @@ class Stacked:
             if (below | above)[self.problem.layout.zoned].any():
                 which = which[:1]
         which, kept = np.repeat(which, count), np.tile(kept, len(which))
-        alone, calls = self.predict_cells(variants, which, rows.start + kept, finite=False)[0]
+        alone, calls = self.cells(variants, which, rows.start + kept, finite=False)[0]
         eps = epsilon(X.dtype, *dtypes.values())
         same = (agree(v[which + 1, :, kept].T, alone[m][0], v[0], eps) for m, v in values.items())
         return all(same), calls

@@ -17,6 +17,7 @@ _NUMBER = re.compile(
     r"((?:(?<![^\W_])[-+])?(?:\d{1,3}(?:[ '\u2019]\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))"
     r"(?:[.,]\d+)*(?:e[-+]?\d+)?)"
 )
+_PLAIN = re.compile(r"[0-9]++(?:\.[0-9]++)?+(?:\0[0-9]++(?:\.[0-9]++)?+)*+")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
 _AS_NUMBERS = "pass the axis as numbers"
 
@@ -67,6 +68,9 @@ def read_axis(axis: Any) -> Axis:
 
 def _numbers_in(labels: list[Any]) -> Floats:
     """The numbers of the labels that share the commonest text around them."""
+    if _PLAIN.fullmatch("\0".join(texts := list(map(str, labels)))):  # The usual case, quickly.
+        _decimal_mark(texts, labels)
+        return np.array(texts, dtype=np.float64)
     families: dict[tuple[str, ...], list[tuple[int, list[str]]]] = defaultdict(list)
     for column, label in enumerate(labels):
         text = repr(float(label)) if isinstance(label, Real) else str(label)
@@ -105,7 +109,10 @@ def _numbers_in(labels: list[Any]) -> Floats:
 
 def _decimal_mark(texts: list[str], labels: list[Any]) -> str:
     """A mark is surely decimal where it cannot group thousands."""
-    for decimal, grouping in (",.", ".,"):
+    marks = set("".join(texts))
+    if marks.isdisjoint(".,"):
+        return "."
+    for decimal, grouping in (pair for pair in (",.", ".,") if pair[0] in marks):
         for text, label in zip(texts, labels, strict=True):
             last = text.count(decimal) == 1 and text.rfind(decimal) > text.rfind(grouping)
             if last and isinstance(label, str) and not _GROUPED[decimal].fullmatch(text):

@@ -11,7 +11,7 @@ import numpy as np
 from maskcurve._estimators import checks_names, gives_frames, kind_of, steps_of
 from maskcurve._inputs.options import listed
 from maskcurve._inputs.table import Framing, Table
-from maskcurve._types import Array, Floats
+from maskcurve._types import Array, Floats, Name
 
 METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -159,7 +159,7 @@ class Model:
     def _predictor(self, steps: list[Any], table: Table) -> Predictor:
         names = getattr(self.estimator, "feature_names_in_", None)
         framing = table.framing
-        labelled = table.labels is not None and all(isinstance(each, str) for each in table.labels)
+        labelled = _all_text(table.labels)
         if not table.coded:
             if all(map(_blind_to_names, steps)) and not any(map(checks_names, steps[1:])):
                 # The names are checked already, and a frame of many columns is slow to validate.
@@ -171,6 +171,10 @@ class Model:
             elif self.is_function or (names is None and _fitted_on_array(steps[0], labelled)):
                 framing = None
         return Predictor([self.estimator], self.codebook, self._how, framing, self.is_function)
+
+
+def _all_text(labels: list[Name] | None) -> bool:
+    return labels is not None and all(issubclass(kind, str) for kind in set(map(type, labels)))
 
 
 def _fitted_on_array(step: Any, labelled: bool) -> bool:
@@ -214,7 +218,7 @@ def _check_fit(estimator: Any, last: Any, table: Table) -> None:
     if checks_names(first) and labels and labels != first.feature_names_in_.tolist():
         pairs = zip(labels, first.feature_names_in_.tolist(), strict=False)
         differing = [(ours, theirs) for ours, theirs in pairs if ours != theirs]
-        if differing and all(isinstance(label, str) for label in labels):
+        if differing and _all_text(labels):
             raise ValueError(
                 f"X has column {differing[0][0]!r} where model was fitted with {differing[0][1]!r};"
                 " pass the same columns in the same order: X[model.feature_names_in_]"

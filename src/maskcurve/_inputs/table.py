@@ -164,11 +164,13 @@ def _read_pandas(frame: Any) -> Table:
 
 def _read_polars(frame: Any) -> Table:
     polars, dtypes, labels = import_module("polars"), frame.dtypes, frame.columns
-    numeric = {each: each.is_numeric() or each == polars.Boolean for each in set(dtypes)}
-    dtype = polars.Float32 if set(numeric) == {polars.Float32} else polars.Float64
+    kinds = set(map(type, dtypes))  # Far quicker to compare than the dtypes themselves.
+    dtype = polars.Float32 if kinds == {polars.Float32} else polars.Float64
     is_numeric, others, part = np.ones(len(dtypes), dtype=bool), {}, frame
-    if set(numeric) != {dtype}:
-        is_numeric = np.array([numeric[each] for each in dtypes], dtype=bool)
+    if kinds != {dtype}:
+        is_numeric = np.array(
+            [each.is_numeric() or each == polars.Boolean for each in dtypes], bool
+        )
         others = {j: each for j, each in enumerate(dtypes) if each != dtype}
         part = frame[:, np.flatnonzero(is_numeric).tolist()].cast(dtype)
     values = part.to_numpy() if part.width else np.empty((frame.height, 0))

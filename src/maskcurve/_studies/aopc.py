@@ -143,8 +143,5 @@ def _searched_bounds(study: Study, paths: Paths, depth: int) -> Floats:
 def _own_sets(study: Study, rows: range, sets: Sets) -> Floats:
     """The scores (rows, m) of sets (rows, m, words), each on its own row alone."""
     cells = np.repeat(np.arange(rows.start, rows.stop), sets.shape[1])
-    variants = Masked(sets.reshape(len(cells), -1), study.rows)
-    outputs = study.scorer.engine.cells(variants, np.arange(len(cells)), cells)
-    return study.metric.row_scores(outputs.values[study.metric.method], cells).reshape(
-        len(rows), -1
-    )
+    outputs = study.scorer.engine.rowwise(sets, rows)[study.metric.method]
+    return study.metric.row_scores(outputs, cells).reshape(len(rows), -1)

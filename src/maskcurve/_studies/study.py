@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -25,7 +25,7 @@ from maskcurve._inputs.model import Model
 from maskcurve._inputs.table import read_table
 from maskcurve._inputs.zones import read_zones
 from maskcurve._studies.progress import Progress
-from maskcurve._studies.workers import Workers, count_workers
+from maskcurve._studies.workers import Workers, count_workers, spread_over_threads
 from maskcurve._types import Ints
 
 T = TypeVar("T")
@@ -187,13 +187,11 @@ class Study:
     def _open(
         self, batches: Callable[[int, int], Iterator[V]], total: int, workers: int
     ) -> tuple[Iterator[V], V, Outputs]:
-        # Once a block this large has been freed, glibc stops handing each batch's temporaries back
-        # to the system, which would cost more than the arithmetic. It is never touched.
-        np.empty(int(min(self.budget / 2, 2**24)), dtype=np.uint8)
+        _keep_freed_memory(int(min(self.budget / 2, 2**24)))
         for engine in self._engines(max(total, self.expected)):
             size = engine.batch_size(total, workers)
             # The first batch runs here alone, so with workers waiting it is kept small.
-            rest = batches(size if workers == 1 else max(1, size // 8), size)
+            rest = batches(size if workers == 1 or size >= total else max(1, size // 8), size)
             first = next(rest)
             opening = engine.open(first, whole=len(first) == total)
             self.n_calls += opening.outputs.calls
@@ -221,6 +219,7 @@ class Study:
                 self.budget,
                 model.adapt,
                 model.codebook.encode,
+                spread_over_threads(self.running.n_jobs),
             )
             if (shortcut := shortcut_for(model.estimator, request)) is not None:
                 ordered = tuple({plan.method for plan in self.plans if plan.ordered})
@@ -228,6 +227,16 @@ class Study:
         if self.running.engine != "loop":
             yield stacked
         yield replace(stacked, name="loop")
+
+
+@cache
+def _keep_freed_memory(n_bytes: int) -> None:
+    """Free a block that was never touched.
+
+    After that, glibc stops handing each batch's temporaries back to the system, which would cost
+    more than the arithmetic on them.
+    """
+    np.empty(n_bytes, dtype=np.uint8)
 
 
 def _batch_task(

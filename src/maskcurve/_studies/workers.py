@@ -4,8 +4,10 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from maskcurve._engines.shortcut import Spread, in_turn
 from maskcurve._inputs.options import is_integer
 
 T = TypeVar("T")
@@ -69,6 +71,32 @@ class _SingleThreadedBlas:
 
 
 _BLAS = _SingleThreadedBlas()
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """Runs jobs on threads if the workers are idle, as they are when the study's thread asks."""
+
+    n_jobs: int | None
+    owner: int
+
+    def __call__(self, jobs: list[Callable[[], None]]) -> None:
+        from joblib import Parallel, delayed
+
+        if len(jobs) == 1 or threading.get_ident() != self.owner:
+            in_turn(jobs)
+        else:
+            Parallel(self.n_jobs, require="sharedmem")(delayed(job)() for job in jobs)
+
+
+def spread_over_threads(n_jobs: int | None) -> Spread | None:
+    """None if there is one worker, or if joblib is set to use processes or a cluster."""
+    if count_workers(n_jobs) == 1:
+        return None
+    from joblib.parallel import get_active_backend
+
+    threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+    return _Spread(n_jobs, threading.get_ident()) if threads else None
 
 
 class Workers:

@@ -18,11 +18,15 @@ from maskcurve._estimators import kind_of
 from maskcurve._types import Floats
 
 FORMS = linear.FORMS | svm.FORMS
+#: Cells in a study below which SNV behind a filter takes longer to set up than it saves.
+_TINY = 100_000
 
 
 def additive(steps: list[Any], request: Request) -> Additive | None:
     """`steps` ends with the estimator."""
     problem = request.problem
+    if request.variants * problem.X.size < _TINY and SNV in map(kind_of, steps[1:]):
+        return None
     before, maps = None, _leading_maps(steps, request)
     rest = steps[len(maps) :]
     banded = not any(each.dense for each in maps)

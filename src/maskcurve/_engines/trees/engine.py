@@ -1,6 +1,8 @@
 """Evaluate a forest on variants."""
 
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from maskcurve._core.sets import n_words
 from maskcurve._core.variants import Masked, Problem, Shuffled, Variants, spans
-from maskcurve._engines.shortcut import Request
+from maskcurve._engines.shortcut import Request, in_turn
 from maskcurve._engines.trees.forest import Forest
 from maskcurve._engines.trees.walks import variants_by_atom, walk_masked, walk_shuffled
 from maskcurve._types import Floats
@@ -34,13 +36,14 @@ class Trees:
         self.keeps_ties = forest.keeps_ties
         self.doubts = "predict" in request.methods and "predict_proba" in forest.heads
         self._room = min(request.budget / 16, _OUTPUT_BYTES)
-        self._shuffles = request.repeats > 0
+        self._shuffles, self._spread = request.repeats > 0, request.spread
         self._tile_rows = max(1, _WALKS // len(forest.nodes.roots))
 
     def batch_size(self, total: int, workers: int) -> int:
         size = self._room // (8 * len(self._forest.offset) * len(self._problem.X))
         size = min(size, math.inf if self._shuffles else _WALK_VARIANTS)
-        return max(1, int(size if workers == 1 else min(size, total / (2 * workers))))
+        # Each batch walks every row's own path again, so threads share out rows, not variants.
+        return max(1, int(size if self._spread else min(size, math.ceil(total / workers))))
 
     def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]:
         sums = self._masked(variants) if isinstance(variants, Masked) else self._shuffled(variants)
@@ -55,12 +58,17 @@ class Trees:
         atom_of[atoms.columns.members] = atoms.columns.owners
         masking = np.zeros((len(atoms.columns.sizes), n_words(len(variants))), dtype=np.uint64)
         variants_by_atom(variants.sets, *atoms.of_zone, masking)
-        pieces = []
-        for tile in spans(rows, self._tile_rows):
-            pieces.append(np.empty((len(variants), len(self._forest.offset), len(tile))))
-            X, donor = problem.X[tile.start : tile.stop], problem.donor_of(tile)
-            walk_masked(self._forest.nodes, X, donor, atom_of, masking, pieces[-1])
+        tiles = list(spans(rows, self._tile_rows))
+        pieces = [np.empty((len(variants), len(self._forest.offset), len(tile))) for tile in tiles]
+        walk = partial(walk_masked, self._forest.nodes)
+        self._run(
+            partial(walk, problem.X[t.start : t.stop], problem.donor_of(t), atom_of, masking, out)
+            for t, out in zip(tiles, pieces, strict=True)
+        )
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+
+    def _run(self, jobs: Iterable[Callable[[], None]]) -> None:
+        (self._spread or in_turn)(list(jobs))
 
     def _shuffled(self, variants: Shuffled) -> Floats:
         X, nodes = self._problem.X, self._forest.nodes
@@ -72,11 +80,12 @@ class Trees:
             in_zone[zones.owners, zones.members] = True
             starts, members = zones.transposed(X.shape[1])
             out = sums[part.start - variants.zones.start :][: len(part)]
-            for tile, run in product(
-                spans(variants.rows, self._tile_rows), spans(range(len(variants.repeats)), 64)
-            ):
-                bounds = (tile.start, tile.stop), (run.start, run.stop)
-                walk_shuffled(
-                    nodes, X, variants.permutations, (starts, members), in_zone, *bounds, out
-                )
+            walk = partial(
+                walk_shuffled, nodes, X, variants.permutations, (starts, members), in_zone
+            )
+            tiles, runs = spans(variants.rows, self._tile_rows), spans(range(sums.shape[1]), 64)
+            self._run(
+                partial(walk, (tile.start, tile.stop), (run.start, run.stop), out)
+                for tile, run in product(tiles, runs)
+            )
         return sums.reshape(-1, *shape)

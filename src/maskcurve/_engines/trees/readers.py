@@ -18,10 +18,17 @@ from maskcurve._engines.trees.forest import LEFT, RIGHT, Forest, Nodes
 from maskcurve._estimators import kinds
 from maskcurve._types import Array, Floats, Ints
 
-#: Nanoseconds that reading a node takes, from ``tree_`` and through Treelite, and a tree too.
-_NODE_NS, _TREELITE_NODE_NS, _TREELITE_TREE_NS = 40, 1500, 120_000
+#: Nanoseconds that reading a tree and a node takes, from ``tree_`` and through Treelite.
+_TREE_NS, _NODE_NS = 4000, 40
+_TREELITE_TREE_NS, _TREELITE_NODE_NS = 100_000, 1500
 #: Nanoseconds that the model's own predict takes for one row and one tree, at the least.
 _WALK_NS = 4
+
+
+def _stacked_ns(request: Request, n_trees: int) -> float:
+    """The least that the stacked engine would take, beyond the one call that a check takes too."""
+    n_rows, n_columns = request.problem.X.shape
+    return float(100_000 + n_rows * request.variants * (n_columns + _WALK_NS * n_trees))
 
 
 def _joined(
@@ -39,13 +46,12 @@ def _joined(
     return Nodes(roots, first_output.astype(np.int32), table, thresholds, values)
 
 
-def _sklearn_nodes(estimators: Any, request: Request, n_outputs: int = 1) -> Nodes | None:
+def _sklearn_nodes(estimators: Any, request: Request, n_outputs: int, call_ns: int) -> Nodes | None:
+    """`call_ns` is what each tree adds to a call of the model, whatever its rows."""
     trees = [each.tree_ for each in estimators]
     sizes = np.array([tree.node_count for tree in trees])
-    saved = _WALK_NS * len(trees) * len(request.problem.X) * request.variants
-    if _NODE_NS * sizes.sum() > 20_000 * len(trees) + saved or 32 * sizes.sum() > max(
-        request.budget, 2**20
-    ):
+    reading = (_TREE_NS - call_ns) * len(trees) + _NODE_NS * sizes.sum()
+    if reading > _stacked_ns(request, len(trees)) or 32 * sizes.sum() > max(request.budget, 2**20):
         return None
     fields = "feature", "children_left", "children_right", "missing_go_to_left", "threshold"
     *links, thresholds = [np.concatenate([getattr(t, field) for t in trees]) for field in fields]
@@ -58,18 +64,20 @@ def averaged(estimator: Any, request: Request) -> Forest | None:
     classifies = hasattr(estimator, "classes_")
     if classifies and estimator.n_outputs_ > 1:
         return None
-    nodes = _sklearn_nodes(getattr(estimator, "estimators_", [estimator]), request)
+    nodes = _sklearn_nodes(getattr(estimator, "estimators_", [estimator]), request, 1, 20_000)
     if nodes is None:
         return None
+    leaves = nodes.values[nodes.links[:, LEFT] < 0]
+    whole_numbers = bool((leaves == np.rint(leaves)).all())
     body: Head = partial(_mean, n_trees=len(nodes.roots))
     finish: dict[str, Head] = {"predict": heads.identity}
     if classifies:
-        finish = {"predict_proba": heads.identity, "predict": heads.labels(estimator, request)}
+        # Whole votes add up exactly, so no call is close: a tie goes to the first class.
+        labels = heads.labels(estimator, request, -1.0 if whole_numbers else None)
+        finish = {"predict_proba": heads.identity, "predict": labels}
         if len(estimator.classes_) == 2:
             nodes = nodes._replace(values=nodes.values[:, 1:].copy())
             body = heads.chain(body, heads.with_complement)
-    leaves = nodes.values[nodes.links[:, LEFT] < 0]
-    whole_numbers = bool((leaves == np.rint(leaves)).all())
     return Forest(nodes, np.zeros(nodes.values.shape[1]), finish, True, body, whole_numbers)
 
 
@@ -82,7 +90,7 @@ def gradient_boosting(estimator: Any, request: Request) -> Forest | None:
     if estimator.init not in (None, "zero") or estimator.loss == "exponential":
         return None
     n_outputs = estimator.estimators_.shape[1]
-    nodes = _sklearn_nodes(estimator.estimators_.ravel(), request, n_outputs)
+    nodes = _sklearn_nodes(estimator.estimators_.ravel(), request, n_outputs, 0)
     if nodes is None:
         return None
     nodes = nodes._replace(values=nodes.values * estimator.learning_rate)
@@ -97,10 +105,8 @@ def _through_treelite(
     load: Callable[[Any], Any], estimator: Any, request: Request, n_trees: int, n_nodes: int
 ) -> Forest | None:
     """`n_nodes` is a guess, made without reading the trees."""
-    saved = _WALK_NS * n_trees * len(request.problem.X) * request.variants
-    if _TREELITE_TREE_NS * n_trees + _TREELITE_NODE_NS * n_nodes >= saved:
-        return None
-    if find_spec("treelite") is None:
+    reading = _TREELITE_TREE_NS * n_trees + _TREELITE_NODE_NS * n_nodes
+    if not n_trees or reading > _stacked_ns(request, n_trees) or find_spec("treelite") is None:
         return None
     import treelite
 
