@@ -43,7 +43,7 @@ def main(picture: Path) -> None:
             ranking,
             zones=zones,
             reference=X[fit],
-            null=500,
+            null=200,
             rng=0,
             engine="stacked",
         )

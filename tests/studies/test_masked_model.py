@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from helpers import ABCD, Spy, model_a, normal
 from numpy.testing import assert_allclose, assert_array_equal
@@ -35,9 +36,10 @@ def test_many_zones_against_the_oracle(budget):
     assert_allclose(pickle.loads(pickle.dumps(masked)).scores(masks), expected)
 
 
-def test_it_keeps_its_own_copy_of_the_data():
+@pytest.mark.parametrize("wrap", [np.asarray, lambda X: pd.DataFrame(X, copy=False)])
+def test_it_keeps_its_own_copy_of_the_data(wrap):
     X = np.ones((2, 4))
-    masked = mc.MaskedModel(model_a, X, fill="zero")
+    masked = mc.MaskedModel(model_a, wrap(X), fill="zero")
     X[:] = 9
     assert masked.auc([[0, 1, 2, 3]]) == 23
 

@@ -125,7 +125,7 @@ class Engine(Protocol):
 
 
 def by_row_groups(engine: Engine, sets: Sets, rows: range, size: int) -> dict[str, Floats]:
-    """`Engine.rowwise` by way of `outputs`: a few rows get each other's sets, and keep their own."""
+    """`Engine.rowwise` by way of `outputs`: a few rows get all their sets, and keep their own."""
     pieces: dict[str, list[Floats]] = {}
     for run in spans(range(len(rows)), size):
         variants = Masked(

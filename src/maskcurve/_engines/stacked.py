@@ -68,13 +68,9 @@ class Stacked:
     threaded = False
 
     @property
-    def _row_bytes(self) -> int:
-        return int(self.problem.X[0].nbytes)
-
-    @property
     def _stream_rows(self) -> int:
         # Most models copy their input at least once, and that has to fit the budget too.
-        return max(1, int(min(self.stream_bytes, self.budget / 4)) // self._row_bytes)
+        return max(1, int(min(self.stream_bytes, self.budget / 4)) // int(self.problem.X[0].nbytes))
 
     @property
     def most_in_one_call(self) -> float:
@@ -206,7 +202,7 @@ class Stacked:
         by_output = np.argsort(values[self.methods[0]][0, 0])
         extreme = (by_output == X.argmin() // X.shape[1]) | (by_output == X.argmax() // X.shape[1])
         middling = by_output if extreme.all() else by_output[~extreme]
-        count = max(1, min(_PROBE_ROWS, len(middling) // 4))
+        count = min(len(middling), max(2, min(_PROBE_ROWS, len(middling) // 4)))
         kept = middling[(len(middling) - count) // 2 :][:count]
         which = np.array([-1, len(variants) - 1])
         if isinstance(variants, Masked):
@@ -216,7 +212,8 @@ class Stacked:
             if (below | above)[self.problem.layout.zoned].any():
                 which = which[:1]
         which, kept = np.repeat(which, count), np.tile(kept, len(which))
-        alone, calls = self.cells(variants, which, rows.start + kept, finite=False)[0]
+        with np.errstate(all="ignore"):  # Such a model may divide by so few rows' spread.
+            alone, calls = self.cells(variants, which, rows.start + kept, finite=False)[0]
         eps = epsilon(X.dtype, *dtypes.values())
         same = (agree(v[which + 1, :, kept].T, alone[m][0], v[0], eps) for m, v in values.items())
         return all(same), calls

@@ -131,7 +131,10 @@ class Model:
         classes = getattr(self.estimator, "classes_", None)
         self.several_targets = isinstance(classes, list) and np.ndim(classes[0]) == 1
         self.classes = None if classes is None or self.several_targets else np.asarray(classes)
-        self.is_classifier = classes is not None or self.methods != ("predict",)
+        bases = {cls.__name__ for cls in type(self.estimator).__mro__}
+        self._is_regressor = "RegressorMixin" in bases
+        scores_classes = self.methods != ("predict",)
+        self.is_classifier = classes is not None or scores_classes or "ClassifierMixin" in bases
         self.codebook = Codebook()
         if self.classes is not None:
             self.codebook.encode(self.classes)
@@ -146,8 +149,7 @@ class Model:
         """Whether a predict that returned this dtype names classes."""
         if self.is_classifier or dtype.kind in "Ub":
             return True
-        regresses = any(cls.__name__ == "RegressorMixin" for cls in type(self.estimator).__mro__)
-        return dtype.kind in "iu" and not (self.is_function or regresses)
+        return dtype.kind in "iu" and not (self.is_function or self._is_regressor)
 
     def adapt(self, steps: list[Any]) -> Predictor:
         """A predict function, for arrays, of some of the model's own steps."""

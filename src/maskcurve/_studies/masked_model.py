@@ -57,7 +57,7 @@ class MaskedModel:
     ) -> None:
         measure = Measure([metric], copy.deepcopy(y), sample_weight, output)
         running = Running(engine, max_batch_bytes, n_jobs, progress)
-        self._study = Study(model, copy.copy(X), zones, Fill(fill, reference), measure, running)
+        self._study = Study(model, copy.deepcopy(X), zones, Fill(fill, reference), measure, running)
         self._study.expected = 2.0 ** min(self._study.layout.n_zones, 20)
         self._masking, self._lock = Masking(self._study, direction, area), threading.RLock()
 

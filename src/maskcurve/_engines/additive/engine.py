@@ -13,6 +13,7 @@ from maskcurve._engines.additive.sums import apply_sets, swap_columns
 from maskcurve._engines.shortcut import Request
 from maskcurve._types import Floats, Ints
 
+#: The sums being worked on, a batch's raw scores, and the tables kept between batches.
 _STATE_BYTES = 2**20
 _OUTPUT_BYTES = 2**21
 _TABLE_BYTES = 2**26
@@ -100,9 +101,7 @@ class Additive:
     ) -> Iterator[tuple[int, range, Floats]]:
         atoms = self._problem.layout.atoms
         links = atoms.of_zone[:], atoms.zones[:]  # Numba takes plain tuples faster.
-        sets = np.concatenate(
-            [np.zeros_like(variants.sets, shape=(2, variants.sets.shape[1])), variants.sets]
-        )
+        sets = np.concatenate([np.zeros((2, variants.sets.shape[1]), np.uint64), variants.sets])
         for tile in tiles:
             # The unmasked variant needs no table, and a study of shuffles has none.
             table = self._table(tile) if sets.any() else self._bare_table(tile)
