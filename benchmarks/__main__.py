@@ -52,7 +52,9 @@ def main():
         text = sections[name]()
         print(f"{name}\n{text}\n", flush=True)
         marked = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        page = re.sub(marked, f"\n{text}\n\n", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
+        page = re.sub(
+            marked, f"\n{text}\n\n", PAGE.read_text(encoding="utf-8"), count=1, flags=re.DOTALL
+        )
         PAGE.write_text(page, encoding="utf-8")
 
 

@@ -99,12 +99,12 @@ def stacked_importance():
     for size, floor in (("wide", 3), ("tall", 1.5)):
         for name in ("PLS", "logistic", "MLP", "forest"):
             case, peer = Case(name, size), sklearn_seconds(name, size)
-            ours = seconds(partial(case.importance, engine="stacked"), 0)
+            runs = partial(case.importance, engine="stacked"), partial(case.importance, **STREAMING)
+            ours = [seconds(run, 1) for run in runs]
             limit = predict_seconds(name, size, 10 * case.size.columns + 1)
-            rows.append(
-                [size, name, duration(ours), ratio(peer / ours, floor), times(peer / limit)]
-            )
-    return table(["workload", "model", "ours", "scikit-learn / ours", "limit"], rows)
+            ratios = [ratio(peer / each, floor) for each in ours]
+            rows.append([size, name, duration(ours[0]), *ratios, times(peer / limit)])
+    return table(["workload", "model", "ours", "scikit-learn / ours", "streaming", "limit"], rows)
 
 
 def inside_the_model(run):

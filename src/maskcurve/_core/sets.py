@@ -62,8 +62,11 @@ def _write_prefixes(orders: Ints, out: Sets) -> None:
 
 
 @kernel
-def _insert(sets: Sets, slots: Ints, keys: Sets, count: Ints, out: Ints) -> None:
-    """Find or add each set by open addressing. A slot holds a key's row plus one, or zero."""
+def _insert(sets: Sets, slots: Ints, direct: bool, keys: Sets, count: Ints, out: Ints) -> None:
+    """Find or add each set by open addressing. A slot holds a key's row plus one, or zero.
+
+    With `direct`, there is a slot for every possible set, and a set is its own address.
+    """
     words = sets.shape[1]
     wrap = np.uint64(len(slots) - 1)
     used = count[0]
@@ -72,7 +75,7 @@ def _insert(sets: Sets, slots: Ints, keys: Sets, count: Ints, out: Ints) -> None
         for w in range(words):
             code = (code ^ sets[v, w]) * _MIX
             code ^= code >> np.uint64(32)
-        slot = ((code * _MIX) >> np.uint64(32)) & wrap
+        slot = sets[v, 0] if direct else ((code * _MIX) >> np.uint64(32)) & wrap
         while True:
             row = slots[slot] - 1
             if row < 0:
@@ -83,7 +86,7 @@ def _insert(sets: Sets, slots: Ints, keys: Sets, count: Ints, out: Ints) -> None
                     keys[row, w] = sets[v, w]
                 break
             same = True
-            for w in range(words):
+            for w in range(0 if direct else words):
                 same &= keys[row, w] == sets[v, w]
             if same:
                 break
@@ -97,7 +100,7 @@ class SetTable:
 
     def __init__(self, n_zones: int) -> None:
         self._n_zones, self._possible = n_zones, 1 << n_zones
-        self._store = _Store(0, n_words(n_zones))
+        self._store = _Store(0, n_zones)
 
     def __len__(self) -> int:
         return int(self._store.count[0])
@@ -118,7 +121,7 @@ class SetTable:
         """The row of each set, which is added if it is new."""
         needed = min(len(self) + len(sets), self._possible)
         if needed > len(self._store.keys):
-            grown = _Store(min(max(needed, 2 * len(self)), self._possible), sets.shape[1])
+            grown = _Store(min(max(needed, 2 * len(self)), self._possible), self._n_zones)
             if len(self):
                 grown.add(self.sets)
                 grown.scores[: len(self)] = self.scores
@@ -134,13 +137,14 @@ class SetTable:
 
 
 class _Store:
-    def __init__(self, capacity: int, words: int) -> None:
-        self.keys = np.empty((capacity, words), dtype=np.uint64)
+    def __init__(self, capacity: int, n_zones: int) -> None:
+        self.keys = np.empty((capacity, n_words(n_zones)), dtype=np.uint64)
         self.scores = np.full(capacity, np.nan)
-        self.slots = np.zeros(2 << capacity.bit_length(), dtype=np.int32)
+        self.direct = n_zones <= capacity.bit_length() + 1
+        self.slots = np.zeros(1 << min(n_zones, capacity.bit_length() + 1), dtype=np.int32)
         self.count = np.zeros(1, dtype=np.intp)
 
     def add(self, sets: Sets) -> Ints:
         rows = np.empty(len(sets), dtype=np.intp)
-        _insert(sets, self.slots, self.keys, self.count, rows)
+        _insert(sets, self.slots, self.direct, self.keys, self.count, rows)
         return rows

@@ -1,14 +1,14 @@
 """Any kind of model, as a function from a batch of floats to a matrix of numbers."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from maskcurve._estimators import checks_names, gives_frames, kind_of, steps_of
+from maskcurve._estimators import checks_names, gives_frames, kind_of, kinds, steps_of
 from maskcurve._inputs.options import listed
 from maskcurve._inputs.table import Framing, Table
 from maskcurve._types import Array, Floats, Name
@@ -36,6 +36,7 @@ _BLIND_TO_NAMES = (
     "sklearn.svm",
     "sklearn.tree",
 )
+_WORK_IN_PLACE = kinds("sklearn", "CCA PLSCanonical PLSRegression StandardScaler")
 
 
 class Codebook(dict[Any, int]):
@@ -62,29 +63,34 @@ def is_text(values: Array) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Calls a method of the last step, on what the earlier ones make of a batch."""
+    """Calls a method of the last step, on what the earlier ones make of a batch.
+
+    `hurry` says that the first step is of a known type, and that every batch is finite.
+    """
 
     steps: Sequence[Any]
     codebook: Codebook
     how: str
     framing: Framing | None = None
     is_function: bool = False
+    hurry: bool = False
 
     def __call__(self, method: str, batch: Floats) -> tuple[Array, np.dtype[Any]]:
         data = batch if self.framing is None else self.framing(batch)
-        *transformers, last = self.steps
+        given = type(data).__name__
         try:
-            for step in transformers:
-                data = step.transform(data)
-            answer = last(data) if self.is_function else getattr(last, method)(data)
+            for place, step in enumerate(self.steps):
+                name = method if place == len(self.steps) - 1 else "transform"
+                call = step if self.is_function else getattr(step, name)
+                data = _hurried(step, call, data) if self.hurry and not place else call(data)
         except Exception as error:
             error.add_note(
-                f"maskcurve gave the model shape {batch.shape} as {type(data).__name__}: rows of X "
+                f"maskcurve gave the model shape {batch.shape} as {given}: rows of X "
                 f"with some zones, or all, {self.how}. If the model takes X itself, it may balk at "
                 'these (SNV fails on a flat row); try another fill, or engine="loop".'
             )
             raise
-        values = _as_matrix(answer, len(batch), "the model" if self.is_function else method)
+        values = _as_matrix(data, len(batch), "the model" if self.is_function else method)
         if is_text(values):
             return self.codebook.encode(values), np.dtype(str)
         if values.dtype == object:
@@ -92,6 +98,14 @@ class Predictor:
         if values.dtype.kind not in "fiub":
             raise TypeError(f"the model must return real numbers or labels; got {values.dtype}")
         return values, values.dtype
+
+
+def _hurried(step: Any, call: Callable[..., Any], batch: Floats) -> Any:
+    """Spare a step two passes over a batch that is ours: its check for NaN, and its copy."""
+    from sklearn import config_context
+
+    with config_context(assume_finite=True):
+        return call(batch, copy=False) if kind_of(step) in _WORK_IN_PLACE else call(batch)
 
 
 def _as_matrix(answer: Any, n_rows: int, source: str) -> Array:
@@ -112,7 +126,7 @@ def _as_matrix(answer: Any, n_rows: int, source: str) -> Array:
 class Model:
     """What a model can do, and how it likes its input. `how` says what is done to its rows."""
 
-    def __init__(self, model: Any, table: Table, how: str) -> None:
+    def __init__(self, model: Any, table: Table, donor: Floats, how: str) -> None:
         self._how = how
         owner, name = getattr(model, "__self__", None), getattr(model, "__name__", "")
         if isinstance(model, type):
@@ -138,10 +152,10 @@ class Model:
         self.codebook = Codebook()
         if self.classes is not None:
             self.codebook.encode(self.classes)
-        self.predict = self._predictor(steps, table)
+        self.predict = self._predictor(steps, table, donor)
         light = all(type(step).__module__.startswith(_LIGHT) for step in steps)
         #: A streaming batch. Frames and ensembles pay a lot for each call, so theirs is large.
-        self.stream_bytes = 2**21 if light and self.predict.framing is None else 3 * 2**23
+        self.stream_bytes = 2**22 if light and self.predict.framing is None else 3 * 2**23
         if self.is_function and self.predict.framing is None:
             self.stream_bytes = 2**23
 
@@ -158,17 +172,19 @@ class Model:
             return Predictor(steps, self.codebook, self._how, _named(first.feature_names_in_))
         return Predictor([_nameless(first), *steps[1:]], self.codebook, self._how)
 
-    def _predictor(self, steps: list[Any], table: Table) -> Predictor:
+    def _predictor(self, steps: list[Any], table: Table, donor: Floats) -> Predictor:
         names = getattr(self.estimator, "feature_names_in_", None)
         framing = table.framing
         labelled = _all_text(table.labels)
         if not table.coded:
             if all(map(_blind_to_names, steps)) and not any(map(checks_names, steps[1:])):
                 # The names are checked already, and a frame of many columns is slow to validate.
-                if checks_names(steps[0]):
-                    return self.adapt(steps)
-                framing = None
-            elif names is not None and not labelled:
+                # Within float32, which trees round to.
+                finite = all(-3e38 < v.min() <= v.max() < 3e38 for v in (table.values, donor))
+                # A step that wraps another estimator may make NaN on the way, and must see it.
+                plain = not hasattr(steps[0], "estimator") or hasattr(steps[0], "estimators_")
+                return replace(self.adapt(steps), hurry=bool(finite and plain))
+            if names is not None and not labelled:
                 framing = _named(names)
             elif self.is_function or (names is None and _fitted_on_array(steps[0], labelled)):
                 framing = None

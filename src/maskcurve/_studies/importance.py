@@ -126,13 +126,19 @@ def _evaluate(study: Study, shuffles: Permutations) -> tuple[Floats, Floats]:
     earlier: dict[tuple[int, int], Floats] = {}
 
     def batches(first: int, size: int) -> Iterator[Shuffled]:
-        affordable = min(study.budget / 16, 2**25) // (24 * len(study.rows))
-        least = POOLED if any(plan.opaque for plan in study.plans) else 1
-        step = max(least, int(min(64, affordable)) // least * least)
+        n_rows, least = len(study.rows), POOLED if any(plan.opaque for plan in study.plans) else 1
+        step = max(
+            least, int(min(64, study.budget / (400 * n_rows), 2**20 / n_rows)) // least * least
+        )
         step = n_repeats if size >= n_zones * n_repeats else min(step, n_repeats)
-        for repeats, block in shuffles.blocks(step):
+        # A zone's repeats follow each other as far as they can be drawn ahead, so that few zones
+        # wait with a part for each row.
+        ahead = step * max(1, int(min(study.budget / 8, 2**26) / (8 * n_rows * step)))
+        for drawn, block in shuffles.blocks(ahead):
             for zones in spans(range(n_zones), max(1, size // step), max(1, first // step)):
-                yield Shuffled(zones, repeats, block)
+                for run in spans(range(len(drawn)), step):
+                    here = slice(run.start, run.stop)
+                    yield Shuffled(zones, drawn[here], block[here])
 
     def collect(batch: tuple[range, range, list[Shares]]) -> None:
         zones, repeats, shares = batch

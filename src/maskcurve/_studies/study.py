@@ -85,7 +85,7 @@ class Study:
         self.table, self.problem = table, Problem(table.values, donor, self.layout)
         self.rows = range(len(table.values))
         self.budget = options.budget(running.max_batch_bytes, table.values[0].nbytes)
-        self.model = Model(model, table, self._how)
+        self.model = Model(model, table, donor, self._how)
         goal = read_goal(self.model, len(self.rows), *measure[1:])
         self.plans = [read_metric(metric, goal) for metric in measure.metrics]
         methods = tuple(dict.fromkeys(plan.method for plan in self.plans))
