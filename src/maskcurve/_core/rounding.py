@@ -8,6 +8,8 @@ from maskcurve._jit import kernel
 from maskcurve._types import Floats
 
 DOUBLE = float(np.finfo(np.float64).eps)
+#: Trees round their input to float32, and refuse what is too large for it.
+FLOAT32_LIMIT = 3e38
 #: Two scores tie within this many epsilons of the outputs' magnitude.
 TIE_EPSILONS = 8
 

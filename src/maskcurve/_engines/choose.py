@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from maskcurve._core.rounding import FLOAT32_LIMIT
 from maskcurve._core.variants import Variants
 from maskcurve._engines import heads
 from maskcurve._engines.additive.build import additive
@@ -44,9 +45,12 @@ def shortcut_for(estimator: Any, request: Request) -> Shortcut | None:
 def _trees(estimator: Any, request: Request) -> Trees | None:
     from sklearn.utils import get_tags
 
-    # What the model would refuse must reach it. Trees compare in float32, so that is the limit.
+    # What the model would refuse must reach it.
     for values in (request.problem.X, request.problem.donor):
-        if max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None)) > 3e38:
+        if (
+            max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None))
+            > FLOAT32_LIMIT
+        ):
             return None
         if np.isnan(values).any() and not get_tags(estimator).input_tags.allow_nan:
             return None

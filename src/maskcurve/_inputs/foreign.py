@@ -100,10 +100,9 @@ class _Call:
     def __call__(self, outputs: Floats, rows: Ints) -> float:
         predicted = outputs[0] if len(outputs) == 1 else outputs.T
         if self.seen.dtype.kind == "U":
-            return self.on(self.goal.model.codebook.decode(predicted), rows)
-        return self.on(predicted.astype(self.seen.dtype), rows)
-
-    def on(self, predicted: Array, rows: Ints) -> float:
+            predicted = self.goal.model.codebook.decode(predicted)
+        else:
+            predicted = predicted.astype(self.seen.dtype)
         weights = self.goal.sample_weight
         options = {} if weights is None else {"sample_weight": weights[rows]}
         if self.scorer:

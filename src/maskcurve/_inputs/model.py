@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from maskcurve._core.rounding import FLOAT32_LIMIT
 from maskcurve._estimators import checks_names, gives_frames, kind_of, kinds, steps_of
 from maskcurve._inputs.options import listed
 from maskcurve._inputs.table import Framing, Table
@@ -141,7 +142,7 @@ class Model:
             )
         self.methods = self.methods or ("predict",)
         steps = steps_of(self.estimator)
-        _check_fit(self.estimator, steps[-1], table)
+        _check_fit(self.estimator, steps, table)
         classes = getattr(self.estimator, "classes_", None)
         self.several_targets = isinstance(classes, list) and np.ndim(classes[0]) == 1
         self.classes = None if classes is None or self.several_targets else np.asarray(classes)
@@ -179,8 +180,10 @@ class Model:
         if not table.coded:
             if all(map(_blind_to_names, steps)) and not any(map(checks_names, steps[1:])):
                 # The names are checked already, and a frame of many columns is slow to validate.
-                # Within float32, which trees round to.
-                finite = all(-3e38 < v.min() <= v.max() < 3e38 for v in (table.values, donor))
+                finite = all(
+                    -FLOAT32_LIMIT < v.min() <= v.max() < FLOAT32_LIMIT
+                    for v in (table.values, donor)
+                )
                 # A step that wraps another estimator may make NaN on the way, and must see it.
                 plain = not hasattr(steps[0], "estimator") or hasattr(steps[0], "estimators_")
                 return replace(self.adapt(steps), hurry=bool(finite and plain))
@@ -217,14 +220,14 @@ def _named(names: Any) -> Framing:
     return Framing("pandas" if find_spec("pandas") else "polars", list(names))
 
 
-def _check_fit(estimator: Any, last: Any, table: Table) -> None:
+def _check_fit(estimator: Any, steps: list[Any], table: Table) -> None:
+    first, last = steps[0], steps[-1]
     if kind_of(last).startswith("sklearn."):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(last, msg="model (%(name)s) is not fitted; call its fit method first")
     width, labels = table.values.shape[1], table.labels
     names = getattr(estimator, "feature_names_in_", None)
-    first = steps_of(estimator)[0]
     if kind_of(first) == "sklearn.ColumnTransformer" and labels:
         return  # It picks its columns by name, wherever they are.
     if kind_of(first).startswith("sklearn.") and getattr(first, "n_features_in_", width) != width:

@@ -88,7 +88,7 @@ def judge(masking: Masking, orders: Ints, null: Orders | None) -> list[Faithfuln
 def _add_sets_if_they_fit(masking: Masking, null: Orders) -> bool:
     """Put the null's sets beside the rankings', so that all are evaluated together."""
     n_zones, table = null.n_zones, masking.table
-    most = count_sets(n_zones, null.depth, null.count) if null.count else 0
+    most = count_sets(n_zones, null.depth, null.count)
     masking.study.expected = most
     if most > masking.capacity:
         return False

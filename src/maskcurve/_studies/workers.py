@@ -16,9 +16,8 @@ T = TypeVar("T")
 def count_workers(n_jobs: Any) -> int:
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None, a count of workers, or -1 for all; got {n_jobs!r}")
-    if n_jobs == 1 or (
-        n_jobs is None and "joblib" not in sys.modules
-    ):  # Then nothing configures it.
+    # Until joblib is imported, nothing can have configured it.
+    if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
         return 1
     from joblib import effective_n_jobs
 
