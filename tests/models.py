@@ -3,6 +3,7 @@
 The task is "value", "values" (two targets), or a number of classes.
 """
 
+import numpy as np
 from chemotools import derivative, feature_selection, regression, scale, smooth
 from chemotools.scatter import StandardNormalVariate as SNV
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -14,18 +15,23 @@ from sklearn.cross_decomposition import PLSRegression as PLS
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.gaussian_process import GaussianProcessRegressor as GP
+from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern, RationalQuadratic
+from sklearn.gaussian_process.kernels import WhiteKernel as White
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline as pipe
-from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 Scaler, Logistic, SG = pre.StandardScaler, lm.LogisticRegression, derivative.SavitzkyGolay
 FEW = {"n_estimators": 12, "random_state": 0}
 LGBM = {**FEW, "verbose": -1, "min_child_samples": 5, "n_jobs": 1}
 MLP = {"max_iter": 40, "random_state": 0}
 HGB = {"max_iter": 12, "min_samples_leaf": 5, "random_state": 0}
+FIXED = {"optimizer": None, "normalize_y": True}
 
 ADDITIVE = {
     "linear": (lm.LinearRegression(), "value"),
@@ -38,7 +44,7 @@ ADDITIVE = {
     "chemotools pls": (regression.PLSRegression(4), "value"),
     "logistic": (pipe(Scaler(), Logistic()), 2),
     "logistic, three": (Logistic(), 3),
-    "liblinear": (Logistic(solver="liblinear"), 2),
+    "logistic, two": (Logistic(), 2),
     "sgd": (pipe(Scaler(), lm.SGDClassifier(loss="log_loss", alpha=1, random_state=0)), 3),
     "ridge classifier": (lm.RidgeClassifier(), 3),
     "linear svc": (svm.LinearSVC(), 2),
@@ -62,6 +68,17 @@ ADDITIVE = {
     "svc, large gamma": (svm.SVC(gamma=60), 2),
     "svc, huge gamma": (svm.SVC(gamma=1e9, probability=True, random_state=0), 3),
     "svr": (svm.SVR(), "value"),
+    "kernel ridge": (KernelRidge(kernel="rbf", gamma=0.1), "values"),
+    "kernel ridge, polynomial": (KernelRidge(kernel="poly", degree=2), "value"),
+    "kernel ridge, linear": (KernelRidge(), "value"),
+    "gaussian process": (GP(2 * RBF(np.linspace(2, 9, 70)) + 1 + White(0.1), **FIXED), "values"),
+    "gaussian process, matern": (GP(Matern(3, nu=2.5), alpha=0.1, **FIXED), "value"),
+    "gaussian process, rough": (GP(Matern(3) * 3, alpha=0.1, **FIXED), "value"),
+    "gaussian process, rational": (GP(RationalQuadratic(3), alpha=0.1, **FIXED), "value"),
+    "gaussian process, linear": (GP(DotProduct() + White(), **FIXED), "value"),
+    "calibrated logistic": (Calibrated(Logistic(), cv=2), 3),
+    "calibrated, temperature": (Calibrated(Logistic(), method="temperature", cv=2), 3),
+    "calibrated svc, temperature": (Calibrated(svm.SVC(), method="temperature", cv=2), 2),
     "svr polynomial": (svm.NuSVR(kernel="poly", degree=2), "value"),
     "calibrated svc": (Calibrated(svm.SVC(), ensemble=False), 2),
     "calibrated folds": (Calibrated(pipe(Scaler(), svm.SVC()), cv=3), 3),
@@ -69,7 +86,6 @@ ADDITIVE = {
     "scalers": (pipe(pre.MinMaxScaler(clip=True), pre.RobustScaler(), lm.Ridge()), "value"),
     "imputer": (pipe(SimpleImputer(), "passthrough", pipe(Scaler(), lm.Ridge())), "value"),
     "selector": (pipe(SelectKBest(f_regression, k=15), svm.SVR()), "value"),
-    "selector, neighbours": (pipe(SelectKBest(k=15), KNeighborsClassifier()), 3),
     "range cut": (pipe(feature_selection.RangeCut(5, 50), PLS(3)), "value"),
     "pca": (pipe(Scaler(), PCA(5, whiten=True), pre.MinMaxScaler(), Logistic()), 3),
     "pca, selector": (pipe(PCA(8), SelectKBest(k=3), pre.MaxAbsScaler(), LDA()), 2),
@@ -106,7 +122,10 @@ TREES = {
     "xgboost": (XGBClassifier(**FEW, n_jobs=1), 2),
     "xgboost, three": (XGBClassifier(**FEW, n_jobs=1), 3),
     "xgboost, two targets": (XGBRegressor(**FEW, n_jobs=1), "values"),
-    "xgboost forest": (XGBRFClassifier(**FEW, n_jobs=1), 2),
+    "xgboost forest": (
+        XGBClassifier(n_estimators=1, num_parallel_tree=12, subsample=0.8, n_jobs=1),
+        2,
+    ),
     "lightgbm": (LGBMClassifier(**LGBM), 2),
     "lightgbm, three": (LGBMClassifier(**LGBM), 3),
     "lightgbm, tweedie": (LGBMRegressor(objective="tweedie", **LGBM), "value"),
@@ -115,6 +134,8 @@ MODELS = {
     **{name: (*row, "additive") for name, row in ADDITIVE.items()},
     **{name: (*row, "trees") for name, row in TREES.items()},
 }
+#: `SVC(probability=True)` is on its way out of scikit-learn, and still in use.
+DEPRECATED = [name for name, row in MODELS.items() if "probability=True" in repr(row[0])]
 TAKES_NAN = [
     "imputer",
     *(name for name in TREES if not name.startswith(("boosting", "calibrated"))),

@@ -6,14 +6,13 @@ kernels of its own file.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-from numba import njit
+from numba import config, njit
+from numba.cpython.unsafe import numbers
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _compile(function: F, **options: Any) -> F:
+def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(F, njit(cache=True, **options)(function))
@@ -21,16 +20,24 @@ def _compile(function: F, **options: Any) -> F:
         return cast(F, njit(**options)(function))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile with strict floating-point rules."""
     return _compile(function)
 
 
-def summing_kernel(function: F) -> F:
+def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile with leave to reorder sums, so that they vectorise. NaN and infinity still count."""
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper into the kernels that call it."""
     return _compile(function, inline="always")
+
+
+def _trailing_zeros(word: Any) -> int:
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+#: The position of a word's lowest set bit. Numba's own cannot run with the JIT off.
+trailing_zeros: Any = _trailing_zeros if config.DISABLE_JIT else numbers.trailing_zeros

@@ -1,8 +1,8 @@
 """Numba kernels for masks, the stack, the area and the percentile.
 
 Each can be called from Python or from inside your own ``@njit`` function. They allocate nothing,
-write into the ``out`` that you pass, hold no GIL, and raise ``ValueError`` on shapes or positions
-that do not fit.
+write into the ``out`` that you pass, hold no GIL, and raise ``ValueError`` on shapes, positions or
+dtypes that do not fit.
 
 Examples
 --------
@@ -27,6 +27,12 @@ __all__ = ["auc", "column_masks", "percentile", "prefix_masks", "stack", "tally"
 
 
 @kernel
+def _holds_floats(out: Floats) -> bool:
+    """Asked of the dtype in a way that runs both compiled and not."""
+    return bool(out.dtype.type(0.5) == 0.5)
+
+
+@kernel
 def prefix_masks(orders: Ints, out: Bools) -> None:
     """Mark the first 1, 2, ..., k zones of each order.
 
@@ -44,6 +50,8 @@ def prefix_masks(orders: Ints, out: Bools) -> None:
         for j in range(depth):
             if not 0 <= orders[r, j] < n_zones:
                 raise ValueError("orders holds a position outside 0..K-1")
+            if j > 0 and out[r, j - 1, orders[r, j]]:
+                raise ValueError("an order holds a position twice")
             for z in range(n_zones):
                 out[r, j, z] = j > 0 and out[r, j - 1, z]
             out[r, j, orders[r, j]] = True
@@ -63,9 +71,9 @@ def column_masks(masks: Bools, starts: Ints, columns: Ints, out: Bools) -> None:
     n_variants, n_zones = masks.shape
     if out.shape[0] != n_variants or len(starts) != n_zones + 1:
         raise ValueError("masks of shape (V, K) need K + 1 starts and an out of shape (V, p)")
-    for start in starts:
-        if not 0 <= start <= len(columns):
-            raise ValueError("starts holds a position outside columns")
+    for z in range(n_zones):
+        if not 0 <= starts[z] <= starts[z + 1] <= len(columns):
+            raise ValueError("starts must rise, and hold no position outside columns")
     for column in columns:
         if not 0 <= column < out.shape[1]:
             raise ValueError("columns holds a position outside 0..p-1")
@@ -87,7 +95,7 @@ def stack(X: Floats, donor: Floats, masks: Bools, out: Floats) -> None:
     X : shape (n, p)
     donor : shape (p,), (1, p) or (n, p)
     masks : booleans, shape (V, p)
-    out : shape (V * n, p)
+    out : floats, shape (V * n, p)
         Variant v takes rows ``v * n`` to ``(v + 1) * n``.
     """
     n, p = X.shape
@@ -96,6 +104,8 @@ def stack(X: Floats, donor: Floats, masks: Bools, out: Floats) -> None:
         raise ValueError("donor must have shape (p,), (1, p) or (n, p) for X of shape (n, p)")
     if masks.shape[1] != p or out.shape[0] != len(masks) * n or out.shape[1] != p:
         raise ValueError("X of shape (n, p) needs masks of shape (V, p) and out of (V * n, p)")
+    if not _holds_floats(out):
+        raise ValueError("out must hold floats")
     for v in range(len(masks)):
         mask = masks[v]
         for i in range(n):
@@ -113,11 +123,13 @@ def auc(curves: Floats, out: Floats) -> None:
     Parameters
     ----------
     curves : shape (R, k)
-    out : shape (R,)
+    out : floats, shape (R,)
     """
     n_curves, depth = curves.shape
     if depth == 0 or len(out) != n_curves:
         raise ValueError("curves must have shape (R, k) with k > 0, and out shape (R,)")
+    if not _holds_floats(out):
+        raise ValueError("out must hold floats")
     for r in range(n_curves):
         area = 0.5 * curves[r, 0] + 0.5 * curves[r, depth - 1]
         for j in range(1, depth - 1):
@@ -128,10 +140,15 @@ def auc(curves: Floats, out: Floats) -> None:
 @kernel
 def tally(area: float, null: Floats, tolerance: float = 0.0) -> tuple[int, int]:
     """Count the null areas below and above `area`. Those within `tolerance` of it are neither."""
-    below = above = 0
+    if not (np.isfinite(area) and 0 <= tolerance < np.inf):
+        raise ValueError("area must be finite, and tolerance finite and not negative")
+    below = above = missing = 0
     for i in range(len(null)):
         below += int(null[i] < area - tolerance)
         above += int(null[i] > area + tolerance)
+        missing += int(null[i] != null[i])
+    if missing:
+        raise ValueError("null holds NaN")
     return below, above
 
 

@@ -1,18 +1,18 @@
 """Every model of the table, against the stacked engine."""
 
+import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import classes_of, spectra
-from models import MODELS, TAKES_NAN
+from models import DEPRECATED, MODELS, TAKES_NAN
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import maskcurve as mc
-from maskcurve._engines.additive import build
-from maskcurve._engines.trees import readers
+from maskcurve._engines.request import Request
 
 WIDTH = 70
 OVERLAPPING = {f"z{start}": range(start, min(start + 13, WIDTH - 2)) for start in range(0, 60, 9)}
@@ -21,9 +21,7 @@ OVERLAPPING = {f"z{start}": range(start, min(start + 13, WIDTH - 2)) for start i
 @pytest.fixture(autouse=True)
 def whatever_the_cost(monkeypatch):
     """These studies are too small for a shortcut to pay, and it is the shortcut under test."""
-    monkeypatch.setattr(build, "worthwhile", lambda form, request: True)
-    monkeypatch.setattr(build, "_TINY", 0)
-    monkeypatch.setattr(readers, "_WALK_NS", 1e9)
+    monkeypatch.setattr(Request, "repays", lambda *costs: True)
 
 
 @cache
@@ -39,14 +37,21 @@ def fitted(name, dtype=np.float64, holes=False, frame=False):
     X = X.astype(dtype)
     X = pd.DataFrame(X).add_prefix("w") if frame else X
     # Some of the rows were trained on: they sit on thresholds and on support vectors.
-    return clone(model).fit(X[:90], y[:90]), X[80:], y[80:]
+    with warnings.catch_warnings():
+        if name in DEPRECATED:
+            warnings.simplefilter("ignore", FutureWarning)
+        return clone(model).fit(X[:90], y[:90]), X[80:], y[80:]
 
 
 def metrics_for(model):
     if not hasattr(model, "classes_"):
-        return ["mean_abs_diff", "mse"]
+        return ["step_shift", "mean_abs_diff", "mse"]
     shifts = {"predict_proba": "probability_shift", "decision_function": "decision_function_shift"}
-    return ["label_flip", *(name for method, name in shifts.items() if hasattr(model, method))]
+    return [
+        "step_shift",
+        "label_flip",
+        *(name for method, name in shifts.items() if hasattr(model, method)),
+    ]
 
 
 def assert_same(name, study, values, float32=False):
@@ -120,7 +125,9 @@ def test_more_than_64_repeats(name):
     check_importance(name, *fitted(name), OVERLAPPING, n_repeats=70)
 
 
-@pytest.mark.parametrize("name", ["pls", "logistic, three", "svc", "forest", "filter, snv"])
+@pytest.mark.parametrize(
+    "name", ["pls", "logistic, three", "svc", "forest", "filter, snv", "xgboost"]
+)
 def test_later_studies_use_the_engine(name):
     model, X, _ = fitted(name)
     ranking, options = list(OVERLAPPING), {"zones": OVERLAPPING}

@@ -5,8 +5,8 @@ import maskcurve
 
 PACKAGE = Path(maskcurve.__file__).parent
 #: Each may import only those before it.
-LAYERS = ["_types", "_jit", "_estimators", "kernels", "_core", "_inputs", "_engines"]
-LAYERS += ["_plots", "_results", "_studies", "smx"]
+LAYERS = ["_types", "_jit", "kernels", "_core", "_inputs", "_models", "_metrics", "_engines"]
+LAYERS += ["_evaluation", "_plots", "_results", "_studies", "smx"]
 
 
 def imports_of(layer):

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 import maskcurve as mc
 from maskcurve._inputs import null as null_option
-from maskcurve._studies.masking import Masking
+from maskcurve._studies import judging
 
 DIRECTIONS = st.sampled_from(["deletion", "insertion"])
 AREAS = st.sampled_from(["trapezoid", "mean", "width"])
@@ -196,7 +196,7 @@ def test_a_null_that_streams_gives_the_same_areas(monkeypatch, options):
         return mc.faithfulness(np.sin, normal(3, 30), range(30), null=6000, rng=0, **options)
 
     held = study()
-    monkeypatch.setattr(Masking, "capacity", 0)
+    monkeypatch.setattr(judging, "capacity", lambda problem, traits: 0)
     streamed = study()
     assert streamed.n_calls > held.n_calls == 2
     assert_allclose(streamed.null_aucs, held.null_aucs)

@@ -19,7 +19,7 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
 import maskcurve as mc
-from maskcurve._studies import progress
+from maskcurve._evaluation import progress
 
 X, Y = spectra(40, 30)
 

@@ -4,22 +4,26 @@ Level k lists the sets of k zones in colexicographic order, so a set's row follo
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from maskcurve._core.orders import count_sets
-from maskcurve._core.paths import Paths, slab
+from maskcurve._core.paths import Paths, width_ahead
 from maskcurve._core.sets import n_words, no_zones, sets_of
-from maskcurve._core.variants import spans
+from maskcurve._core.spans import spans
 from maskcurve._jit import kernel
 from maskcurve._types import Floats, Ints, Sets
 
 MAX_SETS = 2**20
 #: Half-paths that an exact null may sort: 14 zones have 35 million.
 MAX_HALF_PATHS = 50_000_000
+_SORTED_AT_ONCE = 2**18
+
+#: For level k, how far the curve rises on the way from each parent: the shape of its `parents`.
+type Rises = Callable[[int], Floats]
 
 
 def fits(n_zones: int, depth: int, max_sets: int = MAX_SETS) -> bool:
@@ -81,62 +85,86 @@ class Lattice:
 
     @cached_property
     def chosen(self) -> Sets:
-        """Every set, level by level. The methods below take the point of each."""
-        return np.concatenate([level.sets for level in self.levels])
+        """Every set, level by level, from the empty one on."""
+        empty = no_zones(self.paths.layout.n_zones)
+        return np.concatenate([empty, *(level.sets for level in self.levels)])
 
-    def _by_level(self, points: Floats) -> list[Floats]:
-        return np.split(points, np.cumsum([len(level.sets) for level in self.levels])[:-1])
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where the sets of 0, 1, ... zones start in `chosen`, and where the last end."""
+        return [0, *np.cumsum([1, *(len(level.sets) for level in self.levels)]).tolist()]
 
-    def _steps(self, points: Floats) -> Iterator[Floats]:
+    def edges(self, k: int) -> tuple[Ints, Ints]:
+        """The places in `chosen` of level k's parents (sets, k + 1), and of its sets (sets, 1)."""
+        own = np.arange(self.starts[k + 1], self.starts[k + 2], dtype=np.int32)
+        return self.levels[k].parents + self.starts[k], own[:, None]
+
+    def curves(self, orders: Ints, rises: Rises) -> Floats:
+        """Shape (R, depth)."""
+        out, n_zones = np.empty(orders.shape), self.paths.layout.n_zones
+        for k in range(self.depth):
+            members = np.sort(orders[:, : k + 1], axis=1)
+            earlier = np.array(
+                [[math.comb(z, j + 1) for j in range(k + 1)] for z in range(n_zones)]
+            )
+            rows = earlier[members, np.arange(k + 1)].sum(axis=1)
+            out[:, k] = rises(k)[rows, (members < orders[:, k, None]).sum(axis=1)]
+        return out.cumsum(axis=1)
+
+    def _steps(self, rises: Rises) -> Iterator[Floats]:
         """Level by level, what the step from each parent adds to the area."""
-        heights = self._by_level(points)
         if self.paths.area != "width":
-            weights = self.paths.weights(self.depth)
-            for level, height, weight in zip(self.levels, heights, weights, strict=True):
-                yield np.broadcast_to(weight * height[:, None], level.parents.shape)
+            (worth,) = self.paths.worth(np.arange(self.depth)[None])
+            yield from (worth[k] * rises(k) for k in range(self.depth))
             return
         shares = [np.zeros(1)] + [self.paths.covered(each.members)[:, -1] for each in self.levels]
         if self.paths.inserts:  # The complements of a level are the opposite level, reversed.
             shares = [1 - share[::-1] for share in reversed(shares)]
-        heights = [np.zeros(1), *heights]
         for k, level in enumerate(self.levels):
-            width = shares[k + 1][:, None] - shares[k][level.parents]
-            yield slab(width, heights[k][level.parents], heights[k + 1][:, None])
+            yield rises(k) * width_ahead(shares[k][level.parents], shares[k + 1][:, None])
 
-    def moments(self, points: Floats) -> tuple[float, float]:
+    def moments(self, rises: Rises) -> tuple[float, float]:
         """The mean and standard deviation of the area over every order."""
         mean: Floats = np.zeros(1)
         variance: Floats = np.zeros(1)
-        for level, steps in zip(self.levels, self._steps(points), strict=True):
+        for level, steps in zip(self.levels, self._steps(rises), strict=True):
             arriving = mean[level.parents] + steps
             mean = arriving.mean(axis=1)
             variance = variance[level.parents].mean(axis=1) + arriving.var(axis=1)
         return float(mean.mean()), float(np.sqrt(variance.mean() + mean.var()))
 
-    def best_order(self, points: Floats) -> Ints:
-        """The order with the largest area. Negate the points for the smallest."""
-        best: Floats = np.zeros(1)
-        last_steps = []
-        for level, steps in zip(self.levels, self._steps(points), strict=True):
-            arriving = best[level.parents] + steps
-            last_steps.append(arriving.argmax(axis=1))
-            best = arriving[np.arange(len(arriving)), last_steps[-1]]
-        row, order = int(best.argmax()), []
-        for level, last in zip(reversed(self.levels), reversed(last_steps), strict=True):
-            order.append(level.members[row, last[row]])
-            row = level.parents[row, last[row]]
-        return np.array(order[::-1], dtype=np.intp)
+    def extreme_orders(self, rises: Rises) -> Ints:
+        """The orders (2, depth) with the largest area and with the smallest."""
+        reached: list[Floats] = [np.zeros(1), np.zeros(1)]
+        last_steps: list[list[Ints]] = [[], []]
+        for level, steps in zip(self.levels, self._steps(rises), strict=True):
+            for side, sign in enumerate((1, -1)):
+                reached[side], last = _best_arrivals(reached[side], level.parents, steps, sign)
+                last_steps[side].append(last)
+        orders = np.empty((2, self.depth), dtype=np.intp)
+        for side, order in enumerate(orders):
+            row = int(reached[side].argmax())
+            for k in reversed(range(self.depth)):
+                level, last = self.levels[k], last_steps[side][k][row]
+                order[k], row = level.members[row, last], level.parents[row, last]
+        return orders
 
-    def row_bounds(self, points: Floats) -> tuple[Floats, Floats]:
-        """For points (sets, n), each row's smallest and largest mean along a path."""
-        bounds = np.zeros((1, 2, points.shape[1]))
-        for level, heights in zip(self.levels, self._by_level(points), strict=True):
-            reached = np.empty((len(heights), 2, points.shape[1]))
-            _extend_bounds(bounds, level.parents, np.ascontiguousarray(heights), reached)
+    def row_bounds(self, values: Floats, stepwise: bool) -> tuple[Floats, Floats]:
+        """Each row's least and greatest mean height along a path.
+
+        `values` (sets, C, n) are the heights of `chosen`, or if `stepwise` their outputs.
+        """
+        bounds = np.zeros((1, 2, values.shape[2]))
+        for k, level in enumerate(self.levels):
+            below, own = np.split(values[self.starts[k] : self.starts[k + 2]], [len(bounds)])
+            reached = np.empty((len(own), 2, values.shape[2]))
+            # A step raises every point from there on.
+            worth = (self.depth - k) / values.shape[1] if stepwise else 0.0
+            _extend_bounds(bounds, level.parents, below, own, worth, reached)
             bounds = reached
         return bounds[:, 0].min(axis=0) / self.depth, bounds[:, 1].max(axis=0) / self.depth
 
-    def tally(self, points: Floats, areas: Floats, tolerances: Floats) -> Ints:
+    def tally(self, rises: Rises, areas: Floats, tolerances: Floats) -> Ints:
         """For each area, how many orders fall below and above it, shape (len(areas), 2).
 
         Every order passes through one set of the middle level. Sorting the half-paths on either
@@ -145,12 +173,12 @@ class Lattice:
         middle = _middle(self.paths.layout.n_zones, self.depth)
         inward = [
             _Links(level.parents, steps)
-            for level, steps in zip(self.levels, self._steps(points), strict=True)
+            for level, steps in zip(self.levels, self._steps(rises), strict=True)
         ]
         outward = [links.reversed() for links in inward[: middle - 1 : -1]]
         before, after = _HalfPaths(inward[:middle], 1), _HalfPaths(outward, len(inward[-1].ends))
         counts = np.zeros((len(areas), 2), dtype=np.int64)
-        size = max(1, 2**18 // (before.width + after.width))
+        size = max(1, _SORTED_AT_ONCE // (before.width + after.width))
         for rows in spans(range(len(inward[middle - 1].ends)), size):
             first, second = before.sorted(rows), after.sorted(rows)
             _count_pairs(first, second, areas - tolerances, areas + tolerances, counts)
@@ -164,7 +192,7 @@ class _Links:
     ends: Ints
     steps: Floats
 
-    def reversed(self) -> "_Links":
+    def reversed(self) -> _Links:
         order = np.argsort(self.ends.ravel(), kind="stable").reshape(self.ends.max() + 1, -1)
         return _Links(order // self.ends.shape[1], self.steps.ravel()[order])
 
@@ -191,6 +219,18 @@ class _HalfPaths:
 
 
 @kernel
+def _best_arrivals(reached: Floats, parents: Ints, steps: Floats, sign: int) -> tuple[Floats, Ints]:
+    """For each set, the largest signed area of a path to it, and the parent that it comes by."""
+    best, last = np.full(len(parents), -np.inf), np.zeros(len(parents), dtype=np.int8)
+    for s in range(len(parents)):
+        for j in range(parents.shape[1]):
+            area = reached[parents[s, j]] + sign * steps[s, j]
+            if area > best[s]:
+                best[s], last[s] = area, j
+    return best, last
+
+
+@kernel
 def _count_pairs(first: Floats, second: Floats, low: Floats, high: Floats, counts: Ints) -> None:
     width = second.shape[1]
     for a in range(len(low)):
@@ -209,15 +249,23 @@ def _count_pairs(first: Floats, second: Floats, low: Floats, high: Floats, count
 
 
 @kernel
-def _extend_bounds(bounds: Floats, parents: Ints, heights: Floats, out: Floats) -> None:
-    n = heights.shape[1]
+def _extend_bounds(
+    bounds: Floats, parents: Ints, below: Floats, own: Floats, worth: float, out: Floats
+) -> None:
+    """A set adds its own height; or, with a `worth`, that times the step from its parent."""
+    n = own.shape[2]
+    added = np.empty(n)
     for s in range(len(parents)):
-        low, high, height = out[s, 0], out[s, 1], heights[s]
+        low, high = out[s, 0], out[s, 1]
         for i in range(n):
-            low[i], high[i] = np.inf, -np.inf
+            low[i], high[i], added[i] = np.inf, -np.inf, own[s, 0, i]
         for parent in parents[s]:
+            for c in range(own.shape[1] if worth else 0):
+                for i in range(n):
+                    step = worth * abs(own[s, c, i] - below[parent, c, i])
+                    added[i] = added[i] + step if c else step
             lower, higher = bounds[parent, 0], bounds[parent, 1]
             for i in range(n):
-                low[i] = min(low[i], lower[i] + height[i])
+                low[i] = min(low[i], lower[i] + added[i])
             for i in range(n):
-                high[i] = max(high[i], higher[i] + height[i])
+                high[i] = max(high[i], higher[i] + added[i])

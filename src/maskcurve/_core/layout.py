@@ -16,7 +16,7 @@ class Groups(NamedTuple):
     members: Ints
 
     @classmethod
-    def of(cls, owners: Ints, members: Ints, n_groups: int) -> "Groups":
+    def of(cls, owners: Ints, members: Ints, n_groups: int) -> Groups:
         """Gather each member into the group of its owner."""
         starts = np.zeros(n_groups + 1, dtype=np.intp)
         np.cumsum(np.bincount(owners, minlength=n_groups), out=starts[1:])
@@ -34,11 +34,17 @@ class Groups(NamedTuple):
     def get(self, group: int) -> Ints:
         return self.members[self.starts[group] : self.starts[group + 1]]
 
-    def part(self, groups: range) -> "Groups":
+    def part(self, groups: range) -> Groups:
         starts = self.starts[groups.start : groups.stop + 1]
         return Groups(starts - starts[0], self.members[starts[0] : starts[-1]])
 
-    def transposed(self, n_members: int) -> "Groups":
+    def take(self, groups: Ints) -> Groups:
+        sizes = self.sizes[groups]
+        starts = np.append(0, np.cumsum(sizes))
+        shifts = np.repeat(self.starts[groups] - starts[:-1], sizes)
+        return Groups(starts, self.members[np.arange(starts[-1]) + shifts])
+
+    def transposed(self, n_members: int) -> Groups:
         """For each position, the groups that hold it."""
         return Groups.of(self.members, self.owners, n_members)
 
@@ -70,9 +76,17 @@ class Layout:
         return zoned
 
     @cached_property
+    def zones_of_columns(self) -> Groups:
+        return self.zones.transposed(self.n_columns)
+
+    @property
+    def overlaps(self) -> bool:
+        return len(self.zones.members) > np.count_nonzero(self.zoned)
+
+    @cached_property
     def atoms(self) -> Atoms:
         zones = self.zones
-        if len(zones.members) == np.count_nonzero(self.zoned):
+        if not self.overlaps:
             itself = Groups(np.arange(self.n_zones + 1), np.arange(self.n_zones))
             return Atoms(zones, itself, itself)
         # Refine the partition zone by zone: the columns of a zone leave their parts for new ones.
@@ -88,13 +102,14 @@ class Layout:
         of_zone = Groups.of(pairs // n_atoms, pairs % n_atoms, self.n_zones)
         return Atoms(Groups.of(atom, columns, n_atoms), of_zone.transposed(n_atoms), of_zone)
 
-    def restricted(self, kept: Ints) -> "Layout":
-        """The same zones on a table that has only the `kept` columns. A zone may end up empty."""
-        position = np.full(self.n_columns, -1)
-        position[kept] = np.arange(len(kept))
-        members = position[self.zones.members]
-        stays = members >= 0
-        return Layout(Groups.of(self.zones.owners[stays], members[stays], self.n_zones), len(kept))
+    def followed(self, sources: Ints) -> Layout:
+        """The same zones on a table whose column j is made from our column ``sources[j]``.
+
+        A zone may end up empty.
+        """
+        made = Groups.of(sources, np.arange(len(sources)), self.n_columns).take(self.zones.members)
+        owners = self.zones.owners[made.owners]
+        return Layout(Groups.of(owners, made.members, self.n_zones), len(sources))
 
 
 def _first_alike(values: Ints) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maskcurve._core.variants import spans
+from maskcurve._core.spans import spans
 from maskcurve._jit import kernel
 from maskcurve._types import Floats, Ints
 
@@ -69,3 +69,12 @@ def count_sets(n_zones: int, depth: int, cap: int) -> int:
         fewer = min(size, n_zones - size)
         total += cap if fewer > cap.bit_length() else min(math.comb(n_zones, fewer), cap)
     return total
+
+
+def completed(orders: Ints, n_zones: int) -> Ints:
+    """Orders (R, k) with the zones that they leave out put after them."""
+    if orders.shape[1] == n_zones:
+        return orders
+    left_out = np.ones((len(orders), n_zones), dtype=bool)
+    np.put_along_axis(left_out, orders, False, axis=1)
+    return np.hstack([orders, np.nonzero(left_out)[1].reshape(len(orders), -1)])

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from maskcurve import kernels
+from maskcurve._core.batch import ZonePaths
 from maskcurve._core.layout import Layout
+from maskcurve._core.orders import completed
 from maskcurve._core.sets import all_zones, prefix_sets
 from maskcurve._jit import kernel
 from maskcurve._types import Floats, Ints, Sets
@@ -17,7 +19,10 @@ AREAS = ("trapezoid", "mean", "width")
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """An order is a path through sets of *chosen* zones: masked ones, or restored ones."""
+    """An order is a path through sets of *chosen* zones: masked ones, or restored ones.
+
+    Engines see every path as one that masks more and more, so they get an insertion from its end.
+    """
 
     layout: Layout
     direction: str
@@ -32,27 +37,36 @@ class Paths:
         return all_zones(self.layout.n_zones)
 
     def masked(self, chosen: Sets) -> Sets:
-        """The sets to score for these chosen zones. `points` reads their scores."""
-        if not self.inserts:
-            return chosen
-        # Reversed, so that each set still adds to the one before it, which engines profit from.
-        return np.concatenate([chosen[::-1] ^ self._everything, self._everything])
-
-    def points(self, scores: Floats) -> Floats:
-        """The height of the curve at each chosen set, along the first axis."""
-        return scores[-1] - scores[-2::-1] if self.inserts else scores
-
-    def chosen(self, orders: Ints) -> Sets:
-        """Every prefix of every order, shape (R * k, words)."""
-        sets = prefix_sets(orders, self.layout.n_zones)
-        return sets.reshape(-1, sets.shape[2])
+        return chosen ^ self._everything if self.inserts else chosen
 
     def sets(self, orders: Ints) -> Sets:
-        return self.masked(self.chosen(orders))
+        """The k + 1 masked sets along each order, smallest first: shape (R, k + 1, words)."""
+        return self.as_masked(self.masked(prefix_sets(orders, self.layout.n_zones)))
 
-    def curves(self, orders: Ints, scores: Floats) -> Floats:
-        """Shape (R, k), from the scores of ``sets(orders)``."""
-        return self.points(scores).reshape(orders.shape)
+    def as_masked[T: (Ints, Floats, Sets)](self, along: T) -> T:
+        """Turn the second axis from the order of choosing to that of masking, or back."""
+        return along[:, ::-1] if self.inserts else along
+
+    def for_engines(self, orders: Ints) -> ZonePaths:
+        """Orders (R, m, k) as paths through the same sets as `sets` gives."""
+        if not self.inserts:
+            return ZonePaths(np.require(orders, np.intp, "CW"))
+        n_zones, (n_orders, m, depth) = self.layout.n_zones, orders.shape
+        whole = completed(orders.reshape(-1, depth), n_zones)[:, ::-1]
+        paths = np.array(whole, dtype=np.intp, order="C").reshape(n_orders, m, n_zones)
+        return ZonePaths(paths, n_zones - depth)
+
+    def curves_of_scores(self, scores: Floats) -> Floats:
+        """From the scores (R, k + 1, ...) of the sets along each order, to curves (R, k, ...)."""
+        return scores[:, -1:] - scores[:, -2::-1] if self.inserts else scores[:, 1:]
+
+    def curves_of_steps(self, steps: Floats) -> Floats:
+        """From the steps (R, k, ...) between those sets, to curves."""
+        steps = self.as_masked(steps)
+        curves = np.empty(steps.shape)
+        shape = *steps.shape[:2], -1
+        _accumulate(np.ascontiguousarray(steps).reshape(shape), curves.reshape(shape))
+        return curves
 
     def weights(self, depth: int) -> Floats:
         """What each point weighs in an area that does not depend on widths."""
@@ -78,26 +92,39 @@ class Paths:
             return 1 - self.covered(orders[:, ::-1])[:, ::-1]
         return self.covered(orders)
 
-    def steps(self, orders: Ints, curves: Floats) -> Floats:
-        """What each step of each order adds to its area, shape (R, k)."""
+    def worth(self, orders: Ints) -> Floats:
+        """What a rise of the curve at each step adds to the area, shape (R, k) or (1, k)."""
         if self.area != "width":
-            return curves * self.weights(curves.shape[1])
-        heights = np.pad(curves, ((0, 0), (1, 0)))
-        return slab(np.diff(self.shares(orders)), heights[:, :-1], curves)
+            return np.cumsum(self.weights(orders.shape[1])[::-1])[None, ::-1]
+        shares = self.shares(orders)
+        return width_ahead(shares[:, :-1], shares[:, 1:])
 
     def areas(self, orders: Ints, curves: Floats) -> Floats:
         """Shape (R,). One order (1, k) may stand for all the curves."""
-        if self.area != "trapezoid":
-            areas: Floats = self.steps(orders, curves).sum(axis=1)
-            return areas
-        out = np.empty(len(curves))
-        kernels.auc(np.ascontiguousarray(curves), out)
-        return out
+        if self.area == "trapezoid":
+            areas: Floats = np.empty(len(curves))
+            kernels.auc(np.ascontiguousarray(curves), areas)
+        elif self.area == "mean":
+            areas = curves.mean(axis=1)
+        else:
+            areas = (np.diff(curves, prepend=0) * self.worth(orders)).sum(axis=1)
+        return areas
 
 
-def slab(width: Floats, left: Floats, right: Floats) -> Floats:
-    """The area of one trapezoid."""
-    return width * (left + right) / 2
+def width_ahead(before: Floats, after: Floats) -> Floats:
+    """From the middle of a step, between two shares of the columns, to the end of the curve."""
+    return 1 - (before + after) / 2
+
+
+@kernel
+def _accumulate(steps: Floats, out: Floats) -> None:
+    """As ``cumsum(axis=1)``, which is several times slower on short rows."""
+    for r in range(steps.shape[0]):
+        for i in range(steps.shape[2]):
+            total = 0.0
+            for j in range(steps.shape[1]):
+                total += steps[r, j, i]
+                out[r, j, i] = total
 
 
 @kernel

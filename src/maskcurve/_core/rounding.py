@@ -1,17 +1,21 @@
 """What counts as the same number."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maskcurve._jit import kernel
-from maskcurve._types import Floats
+from maskcurve._types import Bools, Floats
 
 DOUBLE = float(np.finfo(np.float64).eps)
 #: Trees round their input to float32, and refuse what is too large for it.
 FLOAT32_LIMIT = 3e38
-#: Two scores tie within this many epsilons of the outputs' magnitude.
+#: Two numbers tie within this many times their rounding.
 TIE_EPSILONS = 8
+#: Long sums in float64 differ by more, for merely sitting elsewhere in a batch.
+_LEAST_JITTER = 256 * DOUBLE
+#: A sample of this many rows tells the size of a typical one.
+_SAMPLE = 1024
 
 
 def epsilon(*dtypes: np.dtype[Any]) -> float:
@@ -24,32 +28,60 @@ def slack(eps: float) -> float:
     return 1e-9 if eps == DOUBLE else eps**0.5 / 2  # 2e-4 in float32.
 
 
-def agree(ours: Floats, theirs: Floats, baseline: Floats, eps: float) -> bool:
-    """Whether two computations of the same outputs differ only by rounding."""
-    if ours.shape != theirs.shape:
-        return False
-    size = max(np.abs(ours).max(), np.abs(baseline).max())
-    return bool(np.abs(ours - theirs).max() <= slack(eps) * size)
+class Precision(NamedTuple):
+    """The epsilons of an output's own dtype, and of the coarser of that and X's.
+
+    An output is rounded to its own dtype. Only the part of it that varies with X can have been
+    computed in X's: a forest's float64 mean of a million is no rougher for a float32 X.
+    """
+
+    output: float
+    varying: float
+
+    @classmethod
+    def of(cls, output: np.dtype[Any], X: np.dtype[Any]) -> Precision:
+        return cls(epsilon(output), epsilon(output, X))
+
+    def noise(self, baseline: Floats, counted: Bools) -> Floats:
+        """The rounding of each output (C, n). It is its own row's, whatever other rows hold.
+
+        An output that is near zero by chance is as rough as a small one of the `counted` rows.
+        """
+        sample = baseline[:, counted]
+        sample = sample[:, :: 1 + sample.shape[1] // _SAMPLE]
+        middle = _quantile(sample, 0.5)
+        size = np.maximum(np.abs(baseline), _quantile(np.abs(sample), 0.25))
+        swing = np.maximum(np.abs(baseline - middle), _quantile(np.abs(sample - middle), 0.25))
+        noise: Floats = np.maximum(self.output * size, self.varying * swing)
+        return noise
+
+    def jitter(self, noise: Floats) -> Floats:
+        """How far an output may move when nothing that the model reads has changed."""
+        return noise * max(TIE_EPSILONS, _LEAST_JITTER / self.varying)
+
+    def agree(self, ours: Floats, theirs: Floats) -> bool:
+        """Whether two computations of the same cells (C, M) differ only by rounding."""
+        if ours.shape != theirs.shape or not np.isfinite(theirs).all():
+            return False
+        swing = np.abs(theirs - _quantile(theirs, 0.5)).max(axis=0)
+        moved = swing[swing > 0]
+        swing = np.maximum(swing, 4 * _quantile(moved, 0.5) if len(moved) else 0)
+        size = np.abs(theirs).max(axis=0) * max(8 * TIE_EPSILONS * self.output, 16 * _LEAST_JITTER)
+        return bool((np.abs(ours - theirs) <= size + slack(self.varying) * swing).all())
 
 
-def jitter(baseline: Floats, eps: float) -> Floats:
-    """For each output (C,), how far BLAS may move it merely for sitting elsewhere in a batch."""
-    jitter: Floats = max(TIE_EPSILONS * eps, 256 * DOUBLE) * np.abs(baseline).max(axis=1)
-    return jitter
+def _quantile(values: Floats, share: float) -> Floats:
+    """Along the last axis, which is kept. On a few values this is far quicker than NumPy's own."""
+    return np.sort(values)[..., int(share * (values.shape[-1] - 1)), None]
 
 
 @kernel
 def settle(outputs: Floats, baseline: Floats, jitter: Floats) -> None:
     """Give the baseline's own values to each variant that is within jitter of it everywhere."""
-    n_variants, n_outputs, n_rows = outputs.shape
-    for v in range(n_variants):
-        still = True
-        for c in range(n_outputs):
-            i = 0
-            while still and i < n_rows:
-                still = abs(outputs[v, c, i] - baseline[c, i]) <= jitter[c]
-                i += 1
-        if still:
-            for c in range(n_outputs):
-                for i in range(n_rows):
-                    outputs[v, c, i] = baseline[c, i]
+    for v in range(len(outputs)):
+        i = 0
+        while i < len(baseline) and abs(outputs[v, i] - baseline[i]) <= jitter[i]:
+            i += 1
+        if i == len(baseline):
+            for i in range(len(baseline)):
+                outputs[v, i] = baseline[i]

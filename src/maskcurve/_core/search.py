@@ -1,6 +1,6 @@
 """A search for the best and the worst order, where the lattice is too large to hold.
 
-It runs several searches side by side, each with its own points: one for each row of X, say.
+It runs several searches side by side, each with its own curves: one for each row of X, say.
 """
 
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskcurve._core.paths import Paths
-from maskcurve._core.sets import all_zones, sets_of
-from maskcurve._core.variants import spans
+from maskcurve._core.sets import all_zones, prefix_sets, sets_of
+from maskcurve._core.spans import spans
 from maskcurve._types import Floats, Ints, Sets
 
 #: A greedy pass re-scores the remaining zones this often at most, so its cost is linear in them.
@@ -20,12 +20,16 @@ _SWAP_PASSES = 6
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`points` maps chosen sets (searches, m, words) to their points (searches, m)."""
+    """``rises(sets, before, after)`` says how far the curve rises between pairs of chosen sets.
+
+    The sets have shape (searches, m, words), each pair is two positions among the m, and the answer
+    has shape (searches, pairs).
+    """
 
     paths: Paths
     depth: int
     n_searches: int
-    points: Callable[[Sets], Floats]
+    rises: Callable[[Sets, Ints, Ints], Floats]
 
     def run(self, sign: int) -> tuple[Ints, Floats]:
         """For each search, the order with the largest area found (sign 1) or the smallest (-1)."""
@@ -42,8 +46,9 @@ class Search:
         return orders, sign * steps.sum(axis=1)
 
     def _steps(self, orders: Ints) -> Floats:
-        chosen = self.paths.chosen(orders).reshape(*orders.shape, -1)
-        return self.paths.steps(orders, self.points(chosen))
+        """What each step of each order adds to its area."""
+        chosen, before = prefix_sets(orders, self.paths.layout.n_zones), np.arange(self.depth)
+        return self.rises(chosen, before, before + 1) * self.paths.worth(orders)
 
     def _greedy(self, sign: int, backward: bool) -> Ints:
         """Add the most useful zones first, or going backward take the least useful away first."""
@@ -56,8 +61,11 @@ class Search:
         current = np.tile(start, (self.n_searches, 1, 1))
         for settled in spans(range(self.depth), -(-self.depth // _ROUNDS)):
             rest = orders[:, settled.start :]
-            points = self.points(np.concatenate([current, current ^ alone[rest]], axis=1))
-            gain = sign * (points[:, 1:] - points[:, :1]) / widths[rest]
+            sets = np.concatenate([current, current ^ alone[rest]], axis=1)
+            others = np.arange(1, sets.shape[1])
+            here = np.zeros_like(others)
+            rises = -self.rises(sets, others, here) if backward else self.rises(sets, here, others)
+            gain = sign * rises / widths[rest]
             rest[:] = np.take_along_axis(rest, np.argsort(-gain, axis=1, kind="stable"), axis=1)
             current ^= np.bitwise_or.reduce(alone[rest[:, : len(settled)]], axis=1, keepdims=True)
         return orders

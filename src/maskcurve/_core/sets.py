@@ -43,22 +43,49 @@ def sets_of(members: Ints, n_zones: int) -> Sets:
     return sets
 
 
-def prefix_sets(orders: Ints, n_zones: int) -> Sets:
-    """The first 1, 2, ..., k zones of each order, shape (R, k, words)."""
-    sets = np.empty((*orders.shape, n_words(n_zones)), dtype=np.uint64)
-    _write_prefixes(np.array(orders, dtype=np.intp, order="C"), sets)
+def prefix_sets(orders: Ints, n_zones: int, shortest: int = 0) -> Sets:
+    """The prefixes of each order, from the `shortest` to the whole: shape (R, prefixes, words)."""
+    shape = len(orders), orders.shape[1] + 1 - shortest, n_words(n_zones)
+    sets = np.zeros(shape, dtype=np.uint64)
+    _write_prefixes(np.require(orders, np.intp, "CW"), shortest, sets)
     return sets
 
 
 @kernel
-def _write_prefixes(orders: Ints, out: Sets) -> None:
+def _write_prefixes(orders: Ints, shortest: int, out: Sets) -> None:
     for r in range(orders.shape[0]):
         for w in range(out.shape[2]):
             word = np.uint64(0)
             for j in range(orders.shape[1]):
                 zone = orders[r, j]
                 word |= np.uint64(zone >> 6 == w) << np.uint64(zone & 63)
-                out[r, j, w] = word
+                out[r, max(j + 1 - shortest, 0), w] = word
+
+
+def tagged(sets: Sets, n_zones: int, tags: Ints, n_tags: int) -> Sets:
+    """Sets with a number each, written above their zones, so that a `SetTable` can hold the pairs."""
+    word, bit = _place_of_tag(n_zones, n_tags)
+    keys = np.zeros((len(sets), word + 1), dtype=np.uint64)
+    keys[:, : sets.shape[1]] = sets
+    keys[:, word] |= tags.astype(np.uint64) << np.uint64(bit)
+    return keys
+
+
+def untagged(keys: Sets, n_zones: int, n_tags: int) -> tuple[Sets, Ints]:
+    word, bit = _place_of_tag(n_zones, n_tags)
+    tags = (keys[:, word] >> np.uint64(bit)).astype(np.intp)
+    return keys[:, : n_words(n_zones)] & all_zones(n_zones), tags
+
+
+def tagged_bits(n_zones: int, n_tags: int) -> int:
+    """What to give a `SetTable` of tagged sets as its number of zones."""
+    word, bit = _place_of_tag(n_zones, n_tags)
+    return 64 * word + bit + n_tags.bit_length()
+
+
+def _place_of_tag(n_zones: int, n_tags: int) -> tuple[int, int]:
+    word, bit = divmod(n_zones, 64)
+    return (word, bit) if bit + n_tags.bit_length() <= 64 else (word + 1, 0)
 
 
 @kernel
@@ -72,7 +99,7 @@ def _insert(sets: Sets, slots: Ints, direct: bool, keys: Sets, count: Ints, out:
     used = count[0]
     for v in range(len(sets)):
         code = np.uint64(0)
-        for w in range(words):
+        for w in range(0 if direct else words):
             code = (code ^ sets[v, w]) * _MIX
             code ^= code >> np.uint64(32)
         slot = sets[v, 0] if direct else ((code * _MIX) >> np.uint64(32)) & wrap
@@ -128,13 +155,6 @@ class SetTable:
             self._store = grown  # One assignment, so that an interrupt leaves the table whole.
         return self._store.add(sets)
 
-    def scored(self) -> "SetTable":
-        """A table of only the sets whose scores are known."""
-        known, table = ~np.isnan(self.scores), SetTable(self._n_zones)
-        table.add(self.sets[known])
-        table.scores[:] = self.scores[known]
-        return table
-
 
 class _Store:
     def __init__(self, capacity: int, n_zones: int) -> None:
@@ -146,5 +166,5 @@ class _Store:
 
     def add(self, sets: Sets) -> Ints:
         rows = np.empty(len(sets), dtype=np.intp)
-        _insert(sets, self.slots, self.direct, self.keys, self.count, rows)
+        _insert(np.ascontiguousarray(sets), self.slots, self.direct, self.keys, self.count, rows)
         return rows

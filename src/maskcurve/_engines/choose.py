@@ -1,93 +1,76 @@
 """Find the shortcut, if any, that a fitted model allows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from maskcurve._core.rounding import FLOAT32_LIMIT
-from maskcurve._core.variants import Variants
-from maskcurve._engines import heads
+from maskcurve._core.data import Data
+from maskcurve._core.engine import Engine
 from maskcurve._engines.additive.build import additive
-from maskcurve._engines.calibrated import Calibrated, Fold
-from maskcurve._engines.columnwise import apply_leading
-from maskcurve._engines.shortcut import Request, Shortcut
-from maskcurve._engines.stacked import Stacked
-from maskcurve._engines.trees.engine import Trees
+from maskcurve._engines.calibrated import Calibrated, method_read_by
+from maskcurve._engines.columnwise import densified, past_columnwise
+from maskcurve._engines.request import Request
+from maskcurve._engines.trees.engine import trees
 from maskcurve._engines.trees.readers import READERS
-from maskcurve._estimators import checks_names, gives_frames, kind_of, steps_of
-from maskcurve._types import Floats
+from maskcurve._engines.trials import open_shortcut, streaming
+from maskcurve._models.caller import plain_caller, quick_caller
+from maskcurve._models.kinds import is_from, kind_of
+from maskcurve._models.model import read_model
 
 
-def shortcut_for(estimator: Any, request: Request) -> Shortcut | None:
-    steps, width = steps_of(estimator), request.problem.X.shape[1]
-    # A model that wants another width, or names between its steps, is left to say so itself.
-    if getattr(steps[0], "n_features_in_", None) != width:
+def shortcut_for(request: Request) -> Engine | None:
+    """It is not checked yet, and reading an unusual model may raise anything."""
+    model, table = request.model, request.table
+    if model.adapter.takes != "own" or (model.classes is not None and len(model.classes) < 2):
         return None
-    if any(map(checks_names, steps[1:])) or any(map(gives_frames, steps[:-1])):
+    if len(table.row_shape) > 1 or getattr(table.form, "dtype", None) == np.float16:
         return None
-    if hasattr(steps[-1], "classes_") and len(steps[-1].classes_) < 2:
-        return None
-    steps, request = apply_leading(steps, request)
-    kind = kind_of(steps[0])
-    if len(steps) == 1 and kind in READERS:
-        return _trees(steps[0], request)
-    if len(steps) == 1 and kind == "sklearn.CalibratedClassifierCV":
-        return _calibrated(steps[0], request)
-    if (shortcut := additive(steps, request)) is not None:
-        return shortcut
-    if request.problem.X.shape[1] == width:
-        return None
-    rest = Stacked(request.problem, request.adapt(steps), request.methods, request.budget, 2**24)
-    return _Narrowed(rest)
+    if table.sparse:
+        return _on_dense(request)
+    rest = past_columnwise(request)
+    steps = [step for _, step in rest.model.steps]
+    if len(steps) == 1 and kind_of(steps[0]) in READERS:
+        found: Engine | None = trees(steps[0], rest)
+    elif len(steps) == 1 and kind_of(steps[0]) == "sklearn.CalibratedClassifierCV":
+        found = _calibrated(steps[0], rest)
+    else:
+        found = additive(steps, rest)
+    # Scalers alone are not worth a second check; selectors, encoders and frames are.
+    skipped = [step for _, step in model.steps[: len(model.steps) - len(steps)]]
+    saves = rest.table.n_columns != table.n_columns or not all(map(_is_light, skipped))
+    return streaming(rest) if found is None and saves else found
 
 
-def _trees(estimator: Any, request: Request) -> Trees | None:
-    from sklearn.utils import get_tags
+def _is_light(step: Any) -> bool:
+    return is_from(step, ("sklearn.preprocessing._data", "chemotools."))
 
-    # What the model would refuse must reach it.
-    for values in (request.problem.X, request.problem.donor):
-        if (
-            max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None))
-            > FLOAT32_LIMIT
-        ):
-            return None
-        if np.isnan(values).any() and not get_tags(estimator).input_tags.allow_nan:
-            return None
-    forest = READERS[kind_of(estimator)](estimator, request)
-    if forest is None or not set(request.methods) <= forest.heads.keys():
+
+def _on_dense(request: Request) -> Engine | None:
+    """A small sparse X is read as dense. The model still gets it sparse."""
+    data: Any = request.data
+    n_cells = (data.X.shape[0] + data.donor.shape[0]) * data.X.shape[1]
+    # A stored zero would be lost, and to some models it is not the same as a missing one.
+    if 8 * n_cells > request.budget.tables or not (data.X.data.all() and data.donor.data.all()):
         return None
-    return Trees(forest, request)
+    table = densified(request.table)
+    donor = table.values if data.donor is data.X else data.donor.toarray()
+    return shortcut_for(replace(request, table=table, data=Data(table.values, donor, data.layout)))
 
 
 def _calibrated(estimator: Any, request: Request) -> Calibrated | None:
-    finish = {"predict_proba": heads.identity, "predict": heads.labels(estimator, request)}
-    fitted, folds = estimator.calibrated_classifiers_, []
+    folds, fitted = [], estimator.calibrated_classifiers_
     for each in fitted:
-        decides = hasattr(each.estimator, "decision_function")
-        known = each.method in ("sigmoid", "isotonic") or (each.method == "temperature" and decides)
-        if not known or not np.array_equal(each.estimator.classes_, estimator.classes_):
+        model, method = read_model(each.estimator, request.model.codebook), method_read_by(each)
+        budget = request.budget.shared_by(len(fitted))
+        inner = replace(request, model=model, methods=(method,), budget=budget)
+        shortcut = shortcut_for(inner)
+        if shortcut is not None and each.method == "isotonic":
+            # Its curve is mostly flat, and would hide wrong scores from the check that follows.
+            caller = quick_caller(plain_caller(model, inner.table), inner.table, inner.data.donor)
+            opened = open_shortcut(shortcut, inner, caller, None)
+            shortcut = opened and opened.engine
+        if shortcut is None or not np.array_equal(each.estimator.classes_, estimator.classes_):
             return None
-        methods = ("decision_function" if decides else "predict_proba",)
-        share = replace(request, methods=methods, budget=request.budget / len(fitted))
-        if (shortcut := shortcut_for(each.estimator, share)) is None:
-            return None
-        folds.append(Fold(shortcut, each.method, each.calibrators))
-    return Calibrated(folds, {method: finish[method] for method in request.methods})
-
-
-@dataclass(frozen=True, eq=False)
-class _Narrowed:
-    """The rest of a pipeline, stacked on the columns that its selectors keep."""
-
-    rest: Stacked
-    name = "additive"
-    doubts = False
-    keeps_ties = True
-    threaded = False
-
-    def batch_size(self, total: int, workers: int) -> int:
-        return self.rest.batch_size(total, workers)
-
-    def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]:
-        return self.rest.outputs(variants, whole).values
+        folds.append((shortcut, method, each))
+    return Calibrated(estimator, folds, request)

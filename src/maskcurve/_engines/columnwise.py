@@ -5,62 +5,51 @@ from typing import Any
 
 import numpy as np
 
-from maskcurve._core.variants import Predict, Problem, spans
-from maskcurve._engines.shortcut import Request
-from maskcurve._estimators import kind_of, kinds
-from maskcurve._types import Floats, Ints
+from maskcurve._core.data import Data
+from maskcurve._engines.request import Request
+from maskcurve._inputs.table import Table
+from maskcurve._models.caller import transformed
+from maskcurve._models.steps import Flow, flow_of
 
-_SELECTORS = {
-    *kinds(
-        "sklearn",
-        """GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe
-        SelectKBest SelectPercentile SequentialFeatureSelector VarianceThreshold""",
-    ),
-    *kinds("chemotools", "IndexSelector RangeCut SRSelector VIPSelector"),
-}
-_CELLWISE = {
-    *kinds(
-        "sklearn",
-        """Binarizer MaxAbsScaler MinMaxScaler PowerTransformer QuantileTransformer RobustScaler
-        SimpleImputer StandardScaler""",
-    ),
-    "chemotools.ParetoScaler",
-}
+#: X and the donor may always grow by this much, and by more if the budget has room.
+_GROWTH = 2
 
 
-def selected(step: Any) -> Ints | None:
-    """The columns that a selector keeps; None for any other step."""
-    return np.flatnonzero(step.get_support()) if kind_of(step) in _SELECTORS else None
+def past_columnwise(request: Request) -> Request:
+    """The same request, of the steps that are left once the leading column-wise ones have run."""
+    model, data = request.model, request.data
+    flow, n_steps = Flow(np.arange(request.table.n_columns)), 0
+    if data.sparse or len(request.table.row_shape) > 1:
+        return request
+    for _, step in model.steps[:-1]:
+        later = flow_of(step, len(flow.sources), None if n_steps else request.table.labels)
+        if later is None or later.mixes:
+            break
+        flow, n_steps = flow.then(later), n_steps + 1
+    rows = data.X if data.donor is data.X else np.concatenate([data.X, data.donor])
+    fits = 8 * len(rows) * len(flow.sources) <= max(request.budget.tables, _GROWTH * rows.nbytes)
+    if not (n_steps and fits and data.layout.zoned[flow.sources].any()):
+        return request
+    form: Any = request.table.form
+    form = replace(form, index=None) if hasattr(form, "index") else form
+    table = transformed(model.steps[:n_steps], Table(rows, form, request.table.labels))
+    assert table.n_columns == len(flow.sources)
+    if table.sparse:
+        table = densified(table)
+    values, n_rows = table.values, len(data.X)
+    X = values if data.donor is data.X else values[:n_rows]
+    same = np.array_equal(flow.sources, np.arange(data.layout.n_columns))
+    layout = data.layout if same else data.layout.followed(flow.sources)
+    moved = Data(X, X if data.donor is data.X else values[n_rows:], layout)
+    return replace(request, model=model.after(n_steps), table=replace(table, values=X), data=moved)
 
 
-def _transformed(predict: Predict, parts: list[Floats], budget: float) -> Floats:
-    """The parts' rows end to end, through a step that may write into them, a batch at a time."""
-    rows = np.concatenate(parts)
-    out = rows
-    for run in spans(range(len(rows)), max(1, int(min(budget / 16, 2**23)) // rows[0].nbytes)):
-        batch = predict("transform", rows[run.start : run.stop])[0]
-        if not run.start and (batch.shape[1], batch.dtype) != (rows.shape[1], rows.dtype):
-            out = np.empty((len(rows), batch.shape[1]), dtype=batch.dtype)
-        out[run.start : run.stop] = batch
-    return out
+def densified(table: Table) -> Table:
+    """Dense values, which the model is still given as the sparse matrix that it expects."""
+    matrix: Any = table.values
+    return replace(table, values=matrix.toarray())
 
 
-def apply_leading(steps: list[Any], request: Request) -> tuple[list[Any], Request]:
-    """Run the leading column-wise steps on X and its donor. Returns the steps that remain."""
-    for index, step in enumerate(steps[:-1]):
-        problem = request.problem
-        if kind_of(step) not in _CELLWISE | _SELECTORS or getattr(step, "add_indicator", False):
-            return steps[index:], request
-        kept, predict = selected(step), request.adapt([step])
-        layout = problem.layout if kept is None else problem.layout.restricted(kept)
-        parts = [problem.X] if request.repeats else [problem.X, problem.donor]
-        try:
-            both = _transformed(predict, parts, request.budget)
-        except ValueError:  # For the model to raise, if the study comes to use that value.
-            return steps[index:], request
-        if both.shape[1] != layout.n_columns or not layout.zoned.any():
-            return steps[index:], request
-        donor = both if request.repeats else both[len(problem.X) :]
-        X = both if request.repeats else both[: len(problem.X)]
-        request = replace(request, problem=Problem(X, donor, layout))
-    return steps[-1:], request
+def made_sparse(table: Table) -> bool:
+    """Whether the model gets a sparse matrix, whose zeros some models take for missing."""
+    return hasattr(getattr(table.form, "convert", None), "tocsr")

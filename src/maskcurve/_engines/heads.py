@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from maskcurve._core.rounding import epsilon, slack
-from maskcurve._engines.shortcut import Request
+from maskcurve._engines.request import Request
 from maskcurve._jit import kernel
 from maskcurve._types import Floats
 
 #: A head leaves its input as it is, since several may read the same scores.
-Head: TypeAlias = Callable[[Floats], Floats]
+type Head = Callable[[Floats], Floats]
 
 
 def identity(scores: Floats) -> Floats:
@@ -20,6 +20,7 @@ def identity(scores: Floats) -> Floats:
 
 
 def logistic(scores: Floats) -> Floats:
+    """As SciPy's ``expit``, which does not use NumPy's vectorised ``exp``."""
     out = np.negative(scores)
     with np.errstate(over="ignore"):
         np.exp(out, out=out)
@@ -56,14 +57,20 @@ def softmax(scores: Floats) -> Floats:
     return normalised(np.exp(out, out=out))
 
 
+def centred(scores: Floats) -> Floats:
+    return scores - scores.mean(axis=1, keepdims=True)
+
+
 def margin(request: Request) -> float:
     """Within this share of the scores' size, rounding may decide a label."""
-    return slack(epsilon(request.problem.X.dtype))
+    return slack(epsilon(request.data.X.dtype))
 
 
 def labels(estimator: Any, request: Request, within: float | None = None) -> Head:
     """The class with the top score, or for one score the side of zero. NaN on a close call."""
-    codes = np.array(request.encode(np.asarray(estimator.classes_)), dtype=np.float64)
+    codes = np.array(
+        request.model.codebook.encode(np.asarray(estimator.classes_)), dtype=np.float64
+    )
     return partial(_labels, codes=codes, within=margin(request) if within is None else within)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from maskcurve._inputs.frames import is_frame
 from maskcurve._inputs.options import is_integer, listed
-from maskcurve._inputs.table import is_frame
 from maskcurve._types import Floats, Ints, Name
 
 # A hyphen straight after a letter or a digit joins words, and is no minus sign.

@@ -1,24 +1,22 @@
-"""The `fill` option, as a donor of shape (1, p) or (n, p)."""
+"""The `fill` option, as a donor of one row or of one for each row of X."""
 
-from collections.abc import Callable
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maskcurve._core.layout import Layout
-from maskcurve._core.rounding import epsilon
-from maskcurve._inputs.options import choice
-from maskcurve._inputs.table import (
-    Table,
-    are_positions,
-    as_floats,
-    is_frame,
-    library_of,
-    positions_of,
-    read_table,
-)
-from maskcurve._inputs.zones import Zones
-from maskcurve._types import Floats, Ints
+from maskcurve._core.rounding import DOUBLE
+from maskcurve._inputs.forms import Cast, FrameForm
+from maskcurve._inputs.frames import is_frame, is_pandas
+from maskcurve._inputs.lines import straight_lines
+from maskcurve._inputs.options import choice, listed
+from maskcurve._inputs.rows import check_index
+from maskcurve._inputs.table import Table, are_positions, as_numpy, positions_of, read_table
+from maskcurve._inputs.zones import Zones, layout_of
+from maskcurve._types import Bools, Floats, Ints, Name
 
 #: Each statistic, and its slower form that skips NaN.
 _STATISTICS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
@@ -29,107 +27,259 @@ _STATISTICS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 }
 
 
-def describe_fill(fill: Any) -> str:
-    return repr(fill) if isinstance(fill, str | int | float) else "the given values"
+class Matched(NamedTuple):
+    """Other data, and where it has each column of X: -1 for one that it lacks."""
+
+    table: Table
+    places: Ints
+
+    @classmethod
+    def alike(cls, table: Table) -> Matched:
+        return cls(table, np.arange(table.n_columns))
 
 
-def read_fill(fill: Any, reference: Any, table: Table, zones: Zones, layout: Layout) -> Floats:
-    X, zoned = table.values, np.flatnonzero(layout.zoned)
-    table.require_numbers(layout.zoned, "X", "convert it to numbers, or leave it out of the zones")
+class Fill(NamedTuple):
+    """A name or a number, with the rows that a statistic comes from; or given values."""
+
+    kind: str | float | Matched
+    reference: Matched | None = None
+
+    def __str__(self) -> str:
+        return "the given values" if isinstance(self.kind, Matched) else repr(self.kind)
+
+    @property
+    def is_statistic(self) -> bool:
+        return isinstance(self.kind, str) and self.kind in _STATISTICS
+
+
+class Filled(NamedTuple):
+    """X in a form that can hold the donor, and the columns that became floats for that."""
+
+    table: Table
+    donor: Floats
+    widened: list[int]
+
+
+def read_fill(fill: Any, reference: Any, table: Table, layout: Layout) -> Fill:
     if isinstance(fill, str):
-        choice("fill", fill, ("zero", *_STATISTICS, "linear"))
-        if fill == "linear":
-            return _straight_lines(table, zones, layout)
-        values = np.zeros(1) if fill == "zero" else _statistic(fill, reference, table, zoned)
-    elif is_frame(fill) or library_of(fill) == "pandas":
-        values = _zoned_columns(fill if is_frame(fill) else fill.to_frame().T, "fill", table, zoned)
+        named = Fill(choice("fill", fill, ("zero", *_STATISTICS, "linear")))
+        if reference is None or not named.is_statistic:
+            return named
+        other = read_table(reference, "reference")
+        return Fill(fill, _matched(other, is_frame(reference), "reference", table, layout))
+    if is_pandas(fill) and fill.ndim == 1:
+        other = read_table(fill.to_frame().T, "fill")
+    elif isinstance(fill, Mapping):
+        other = replace(read_table([list(fill.values())], "fill"), labels=list(fill))
+    elif is_frame(fill) or hasattr(fill, "tocsr"):
+        other = read_table(fill, "fill")
+        check_index(other.index, "fill", table)
     else:
-        values = as_floats(fill, "fill")
-        if fill is None or values.shape not in ((), X.shape[1:], (1, X.shape[1]), X.shape):
+        shape, row = as_numpy(fill).shape, table.row_shape
+        if fill is None or shape not in ((), row, (1, *row), (table.n_rows, *row)):
             raise ValueError(
-                f"fill must be a name, a number, or an array of shape {X.shape[1:]} or {X.shape}; "
-                f"got {'None' if fill is None else f'shape {values.shape}'}"
+                f"fill must be a name, a number, or an array of shape {row} or "
+                f"{(table.n_rows, *row)}; got {'None' if fill is None else f'shape {shape}'}"
             )
-        values = values[..., zoned] if values.ndim else values
-    values = np.atleast_2d(values)
-    if len(values) not in (1, len(X)):
+        if not shape:
+            return Fill(float(fill))
+        if shape == row:
+            fill = [fill] if isinstance(fill, list | tuple) else as_numpy(fill)[None]
+        other = read_table(fill, "fill")
+    if other.n_rows not in (1, table.n_rows):
         raise ValueError(
-            f"fill has {len(values)} rows; it needs one, or one for each of X's {len(X)}"
+            f"fill has {other.n_rows} rows; it needs one, or one for each of X's {table.n_rows}"
         )
-    donor = X[: len(values)].copy()  # Columns in no zone hold values that the model accepts.
-    donor[:, zoned] = values
-    return donor
+    return Fill(_matched(other, is_frame(fill) or is_pandas(fill), "fill", table, layout))
 
 
-def _zoned_columns(data: Any, name: str, table: Table, zoned: Ints) -> Floats:
-    """The columns of other data that match X's zoned ones: by label if both have labels."""
-    other = read_table(data, name)
-    width, columns = other.values.shape[1], zoned
-    ours, theirs = table.labels, other.labels
+def _matched(other: Table, framed: bool, name: str, table: Table, layout: Layout) -> Matched:
+    """By label if both have labels."""
+    ours: list[Name] | None = table.labels
+    theirs = other.labels
     if bool(ours) != bool(theirs) and are_positions(ours or theirs or []):
-        ours = ours or list(range(table.values.shape[1]))
-        theirs = theirs or (list(range(width)) if is_frame(data) else None)
+        ours = ours or list(range(table.n_columns))
+        theirs = theirs or (list(range(other.n_columns)) if framed else None)
     if ours and theirs and ours != theirs:
-        columns = positions_of([ours[j] for j in zoned], theirs, name)
-    elif width != table.values.shape[1]:
-        raise ValueError(f"{name} has {width} columns, but X has {table.values.shape[1]}")
-    if other.coded:
-        other.require_numbers(np.isin(np.arange(width), columns), name, "convert it to numbers")
-    return other.values[:, columns]
+        known = set(theirs)
+        wanted = [j for j, label in enumerate(ours) if layout.zoned[j] or label in known]
+        places = np.full(table.n_columns, -1)
+        places[wanted] = positions_of([ours[j] for j in wanted], theirs, name)
+        return Matched(other, places)
+    if other.row_shape != table.row_shape:
+        sizes = [" x ".join(map(str, each.row_shape)) for each in (other, table)]
+        raise ValueError(f"{name} has {sizes[0]} columns, but X has {sizes[1]}")
+    return Matched.alike(other)
 
 
-def _statistic(fill: str, reference: Any, table: Table, zoned: Ints) -> Floats:
-    if reference is not None:
-        source = _zoned_columns(reference, "reference", table, zoned)
+def filled(fill: Fill, table: Table, zones: Zones, codes: Bools) -> Filled:
+    """`codes` marks the numeric columns that the model reads as categories."""
+    layout = layout_of(zones)
+    pooled = [j for j in table.form.pools if layout.zoned[j]]
+    numeric = layout.zoned.copy()
+    numeric[pooled] = False
+    columns = np.flatnonzero(numeric)
+    if isinstance(fill.kind, Matched):
+        return copied(fill.kind, "fill", table, layout.zoned)
+    source = fill.reference or Matched.alike(table)
+    if fill.kind == "linear":
+        if pooled or table.sparse:
+            fault = table.not_numbers(pooled[0], "X") if pooled else "X is sparse"
+            raise ValueError(f'fill="linear" needs a spectrum, but {fault}; use another fill')
+        values = straight_lines(table, zones)[:, columns]
+    elif fill.is_statistic:
+        name = "reference" if fill.reference else "X"
+        values = _statistic(str(fill.kind), source, name, table, columns, codes)
+        if not (fill.reference or pooled or table.sparse):
+            _require_change(str(fill.kind), table.values, columns, values)
     else:
-        source = table.values if len(zoned) == table.values.shape[1] else table.values[:, zoned]
-    # One layout and one dtype, so that the same numbers always give the same fill.
-    source = np.ascontiguousarray(source, dtype=np.float64)
-    plain, skipping_nan = _STATISTICS[fill]
-    with np.errstate(invalid="ignore", over="ignore"):
-        values: Floats = plain(source, axis=0)
-        if np.isnan(values).any():
-            again = np.isnan(values) & ~np.isnan(source).all(axis=0)
-            values[again] = skipping_nan(source[:, again], axis=0)
+        values = np.full((1, len(columns)), 0.0 if fill.kind == "zero" else fill.kind)
+    labels = {j: [_one_label(fill, source, table, j)] for j in pooled}
+    return _donor(table, columns, values, labels, "fill")
+
+
+def copied(given: Matched, name: str, table: Table, wanted: Bools) -> Filled:
+    """The wanted columns of other data, in the terms of X."""
+    pooled = [j for j in table.form.pools if wanted[j]]
+    columns = np.setdiff1d(np.flatnonzero(wanted), pooled)
+    labels = {j: given.table.column(given.places[j]) for j in pooled}
+    return _donor(table, columns, _numbers(given, name, columns), labels, name)
+
+
+def _numbers(source: Matched, name: str, columns: Ints) -> Floats:
+    places, values = source.places[columns], source.table.values
+    for j in np.intersect1d(places, list(source.table.form.pools)).astype(int).tolist():
+        raise ValueError(f"{source.table.not_numbers(j, name)}; convert it to numbers, as in X")
+    return values if np.array_equal(places, np.arange(values.shape[1])) else values[:, places]
+
+
+def _statistic(
+    fill: str, source: Matched, name: str, table: Table, columns: Ints, codes: Bools
+) -> Floats:
+    rows = _numbers(source, name, columns)
+    if source.table.sparse:
+        values = _sparse_statistic(fill, rows)
+    else:
+        # One layout and one dtype, so that the same numbers always give the same fill.
+        rows = np.ascontiguousarray(rows, dtype=np.float64)
+        plain, skipping_nan = _STATISTICS[fill]
+        with np.errstate(invalid="ignore", over="ignore"):
+            values = plain(rows, axis=0)
+            if np.isnan(values).any():
+                again = np.isnan(values) & ~np.isnan(rows).all(axis=0)
+                values[again] = skipping_nan(rows[:, again], axis=0)
     if not np.isfinite(values).all():
-        column = table.describe(zoned[np.isfinite(values).argmin()])
-        raise ValueError(
-            f"fill={fill!r} has no finite value for {column} of "
-            f"{'X' if reference is None else 'reference'}, which is all NaN or holds infinity; "
-            "leave it out of the zones, or pass another fill or reference"
-        )
-    close = len(source) * epsilon() * np.abs(values)
-    if reference is None and not any(
-        (abs(rows - values) > close).any() or np.isnan(rows).any() for rows in (source[0], source)
-    ):
+        raise _no_value(fill, table.describe(columns[np.isfinite(values).argmin()]), name)
+    for j in np.flatnonzero(codes[columns] & (fill in ("mean", "median"))):
+        column = rows[:, [j]].toarray() if source.table.sparse else rows[:, j]  # type: ignore[attr-defined]
+        values[j] = _commonest(column[~np.isnan(column)].tolist())
+    return values[None]
+
+
+def _sparse_statistic(fill: str, rows: Any) -> Floats:
+    from sklearn.utils.sparsefuncs import csc_median_axis_0
+
+    if fill == "median":
+        return np.asarray(csc_median_axis_0(rows.tocsc()), np.float64)
+    values = getattr(rows.astype(np.float64), fill)(axis=0)
+    return np.ravel(values if fill == "mean" else values.toarray())
+
+
+def _no_value(fill: str, column: str, name: str) -> ValueError:
+    return ValueError(
+        f"fill={fill!r} has no finite value for {column} of {name}, which is all missing or holds "
+        "infinity; leave it out of the zones, or pass another fill or reference"
+    )
+
+
+def _commonest(values: list[Any]) -> Any:
+    """Of several that are as common, the least, so that the order of the rows does not matter."""
+    counts = Counter(values)
+    most = max(counts.values())
+    tied = [value for value, count in counts.items() if count == most]
+    return min(tied, key=lambda value: (type(value).__name__, value))
+
+
+def _require_change(fill: str, X: Floats, columns: Ints, values: Floats) -> None:
+    close = len(X) * DOUBLE * np.abs(values)
+    for rows in (X[:1], X):  # The first row nearly always settles it.
+        if not (np.abs(rows[:, columns] - values) <= close).all():
+            return
+    if len(columns):
         raise ValueError(
             f"fill={fill!r} changes nothing, since X has one row or only identical rows; "
             "pass reference= (the training data, say) or another fill"
         )
-    return values
 
 
-def _straight_lines(table: Table, zones: Zones, layout: Layout) -> Floats:
-    """Each row's line across each run of a zone, along the axis if the zones have one."""
-    X, axis = table.values, zones.axis
-    place = np.arange(X.shape[1], dtype=np.float64) if axis is None else axis
-    place[list(table.coded)] = np.nan
-    along = np.argsort(place, kind="stable")[: np.count_nonzero(~np.isnan(place))]
-    step_of = np.empty(X.shape[1], dtype=np.intp)
-    step_of[along] = np.arange(len(along))
-    left, right = np.arange(X.shape[1]), np.arange(X.shape[1])
-    for zone in reversed(range(layout.n_zones)):  # So that the first zone owns a shared column.
-        steps = np.sort(step_of[layout.zones.get(zone)])
-        for run in np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1):
-            anchors = [along[s] for s in (run[0] - 1, run[-1] + 1) if 0 <= s < len(along)]
-            if not anchors:
+def _one_label(fill: Fill, source: Matched, table: Table, j: int) -> Any:
+    """The fill of a pooled column."""
+    if not fill.is_statistic:
+        value = 0 if fill.kind == "zero" else fill.kind
+        if value != value:
+            return None
+        if value in table.column(j):
+            return value
+    else:
+        name, form = str(fill.kind), table.form
+        values = [each for each in source.table.column(source.places[j]) if each is not None]
+        if not values:
+            raise _no_value(name, table.describe(j), "reference" if fill.reference else "X")
+        if isinstance(form, FrameForm):
+            kind = form.pools[j].dtype
+            if kind.is_temporal() or kind.is_numeric():
+                series = form.series(values, form.own_dtype(form.pools[j]))
+                return getattr(series.to_native(), name)()
+        if name in ("mean", "median"):
+            return _commonest(values)
+    raise ValueError(
+        f"{table.not_numbers(j, 'X')}, so fill={fill} cannot apply to it; "
+        'use "mean" for its commonest value, or pass a Series with a fill for each column'
+    )
+
+
+def _donor(
+    table: Table, columns: Ints, values: Any, labels: dict[int, list[Any]], name: str
+) -> Filled:
+    """From the values of the numeric `columns`, and the labels of pooled ones."""
+    form, n_rows = table.form, values.shape[0]
+    stored = values if isinstance(values, np.ndarray) else values.data[:, None]
+    by_cast: dict[Cast, list[int]] = defaultdict(list)
+    for place, j in enumerate(columns.tolist() if form.casts else ()):
+        if j in form.casts:
+            by_cast[form.casts[j]].append(place)
+    widened: list[int] = []
+    for cast, places in by_cast.items():
+        if stored is not values:
+            widened += [] if cast.holds(stored).all() else columns[places].tolist()
+        elif cast.dtype.kind == "f":  # The fill is what the column can hold of it.
+            values = stored = values.astype(np.float64)
+            values[:, places] = values[:, places].astype(cast.dtype)
+        else:
+            widened += columns[places][~cast.holds(values[:, places])].tolist()
+    form = form.widened(widened)
+    if table.sparse:
+        from scipy.sparse import csr_array
+
+        given = csr_array(values, dtype=table.values.dtype)
+        parts = given.data, columns[given.indices], given.indptr
+        donor = csr_array(parts, shape=(n_rows, table.n_columns)).sorted_indices()
+        return Filled(replace(table, form=form), donor, widened)
+    # Columns that get no fill hold values that the model accepts.
+    donor = table.values[np.arange(n_rows) % table.n_rows]
+    where = slice(None) if len(columns) == table.n_columns else columns
+    donor[:, where] = values if stored is values else values.toarray()
+    for j, column in labels.items():
+        pool = form.pool_values(j)
+        position = {value: at for at, value in enumerate(pool)}
+        if new := [value for value in dict.fromkeys(column) if value not in position]:
+            try:
+                form = form.with_more_in_pool(j, new)
+            except Exception as error:  # Each library has its own for a value that does not fit.
                 raise ValueError(
-                    f'fill="linear" needs a column outside zone {zones.names[zone]!r} to anchor '
-                    "its line, but the zone covers them all; use another fill"
-                )
-            left[along[run]], right[along[run]] = anchors[0], anchors[-1]
-    span = place[right] - place[left]
-    share = np.divide(place - place[left], span, out=np.zeros(len(span)), where=span > 0)
-    with np.errstate(invalid="ignore"):
-        lines: Floats = X[:, left] + share * (X[:, right] - X[:, left])
-    return lines.astype(X.dtype)
+                    f"{name} gives {listed(new, 3)} to {table.describe(j)}, which cannot hold "
+                    f"that: {error}"
+                ) from error
+            position |= {value: len(pool) + at for at, value in enumerate(new)}
+        donor[:, j] = [position[value] for value in column]
+    return Filled(replace(table, form=form), donor, widened)

@@ -3,6 +3,8 @@
 from numbers import Number
 from typing import Any
 
+import numpy as np
+
 from maskcurve._core import lattice
 from maskcurve._core.orders import Orders, count_orders
 from maskcurve._inputs import options
@@ -12,9 +14,23 @@ MAX_NULL = 10**8
 MAX_LISTED = 10**6
 
 
-def read_null(null: Any, n_zones: int, depth: int, rng: Any) -> Orders | None:
+def read_relabellings(null: Any, n_zones: int, seed: int) -> Orders:
+    """For rankings of each row, whose null takes whole orders and cannot be counted."""
+    if isinstance(null, str) and count_orders(n_zones, n_zones, MAX_LISTED) > MAX_LISTED:
+        options.choice("null", null, ("exact",))
+        raise ValueError(
+            f'null="exact" is out of reach for a ranking for each row of {n_zones} zones. '
+            "Use 9 zones or fewer, or a sample such as null=1000"
+        )
+    if np.ndim(null) == 2 and np.shape(null)[1] < n_zones:
+        raise ValueError(f"for a ranking for each row, null's orders must hold all {n_zones} zones")
+    orders = read_null(null, n_zones, n_zones, seed)
+    assert orders is not None
+    return orders
+
+
+def read_null(null: Any, n_zones: int, depth: int, seed: int) -> Orders | None:
     """The null's orders. None stands for every order, where they are too many to list."""
-    seed = options.seed(rng)
     every = count_orders(n_zones, depth, MAX_NULL)
     if isinstance(null, str):
         options.choice("null", null, ("exact",))

@@ -1,133 +1,166 @@
-"""Rankings: made from per-column scores, and read into orders."""
+"""Rankings, as people hold them, read into orders."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
-from typing import Any, cast
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Self, overload
 
 import numpy as np
 
-from maskcurve._inputs.options import choice, count, listed, plain
-from maskcurve._inputs.table import are_positions, as_floats, is_frame, library_of, read_table
-from maskcurve._inputs.zones import Zones, read_zones
+from maskcurve._inputs.frames import is_frame, is_pandas
+from maskcurve._inputs.options import count, listed, plain
+from maskcurve._inputs.rows import check_index
+from maskcurve._inputs.table import Table, as_floats, read_table
+from maskcurve._inputs.zones import Zones
+from maskcurve._inputs.zoning import ZonesLike
 from maskcurve._types import Floats, Ints, Name
 
 _USE_RANK = "to rank zones by per-column scores, pass maskcurve.rank(scores, zones)"
+#: The columns of SMX's ranking table.
+SMX_ZONE, SMX_SCORE = "Zone", "Local_Reaching_Centrality"
 
 
-class Ranking(list[Name]):
-    """Zone names that remember their zones. With `zones` None they are positions of columns."""
+class Zoned:
+    """A list or tuple of names that remembers their zones, and hands them on to its slices.
 
-    def __init__(self, names: Iterable[Name], zones: Zones | None) -> None:
-        super().__init__(names)
-        self.zones = zones
-
-
-def rank(
-    scores: Any, zones: Any = None, *, reduce: str = "sum", absolute: bool = True
-) -> list[Name]:
-    """Zone names, best first, from a score for each column.
-
-    Parameters
-    ----------
-    scores : shape (p,), (n, p) or (n, p, classes)
-        Coefficients, VIP or the like; or a SHAP matrix or explanation. A Series or a frame brings
-        its labels. Each row of a matrix is reduced over the zone first, and the rows are then
-        averaged.
-    zones : Zones, mapping or None
-    reduce : {"sum", "mean", "max"}
-        How a zone's columns combine.
-    absolute : bool
-        Rank by size, whatever the sign. For a single row of scores the absolute value comes before
-        the zone's sum. For a matrix it comes after each row's sum, which is the zone's SHAP value;
-        so pass the coefficients of several classes or targets as ``np.abs(coef_)``.
-
-    Examples
-    --------
-    >>> from maskcurve import rank
-    >>> rank([0.1, -0.9, 0.5, 0.2], {"a": [0, 3], "b": [1], "c": [2]})
-    ['b', 'c', 'a']
+    If it is `by_position`, the names are positions of columns that had no labels.
     """
-    choice("reduce", reduce, ("sum", "mean", "max"))
-    values, labels = _read_scores(scores)
-    if values.shape[1] == 1 and len(values) > 1 and labels is None:
-        values = values.T  # A column of coefficients.
-    by_position = zones is None and labels is None
-    zones, layout = read_zones(zones, labels, values.shape[1])
-    starts, columns = layout.zones
-    values = values[:, columns].astype(np.float64)
-    if not np.isfinite(values).all():
-        column = columns[np.isfinite(values).all(axis=0).argmin()]
-        raise ValueError(
-            f"scores is NaN or infinite at column {labels[column] if labels else int(column)!r}"
-        )
-    if absolute and (len(values) == 1 or reduce == "max"):
-        values = np.abs(values)
-    by_zone = (np.maximum if reduce == "max" else np.add).reduceat(values, starts[:-1], axis=1)
-    if reduce == "mean":
-        by_zone /= layout.zones.sizes
-    names = best_first(zones.names, (np.abs(by_zone) if absolute else by_zone).mean(axis=0))
-    return Ranking(names, None if by_position else zones)
+
+    zones: Zones
+    by_position: bool
+
+    @classmethod
+    def of(cls, names: Iterable[Name], zones: Zones, by_position: bool = False) -> Self:
+        made = cls(names)  # type: ignore[call-arg]
+        made.zones, made.by_position = zones, by_position
+        return made
+
+    def _like(self, names: Iterable[Name]) -> Self:
+        return self.of(names, self.zones, self.by_position)
+
+    def __getitem__(self, where: Any) -> Any:
+        part = super().__getitem__(where)  # type: ignore[misc]
+        return self._like(part) if isinstance(where, slice) else part
+
+    def __add__(self, more: Any) -> Any:
+        return self._like(super().__add__(more))  # type: ignore[misc]
+
+    def __reversed__(self) -> Any:
+        return _Reversed(self[::-1])
 
 
-def best_first(names: tuple[Name, ...], scores: Floats) -> list[Name]:
-    """Equal scores keep the names' order."""
-    return [names[z] for z in np.argsort(-scores, kind="stable").tolist()]
+class _Reversed:
+    """What ``reversed(ranking)`` gives: an iterator that a study can still find the zones of."""
+
+    def __init__(self, ranking: Any) -> None:
+        self.ranking, self._names = ranking, iter(ranking)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._names)
 
 
-def _read_scores(scores: Any) -> tuple[Floats, list[Name] | None]:
-    if hasattr(scores, "importances_mean"):  # Ours, or scikit-learn's.
-        means = scores.importances_mean
-        scores = dict(zip(getattr(scores, "names", range(len(means))), means, strict=True))
-    if is_frame(scores) and scores.shape[1] == 1 < len(scores):
-        scores = scores[scores.columns[0]]
-    if is_frame(scores):
-        table = read_table(scores, "scores")
-        table.require_numbers(np.ones(table.values.shape[1], bool), "scores", "drop it")
-        return table.values, table.labels
-    if isinstance(scores, Mapping) or library_of(scores) == "pandas":
-        keys = list(scores.keys())
-        values = as_floats([value for _, value in scores.items()], "scores")
-        return (
-            (values[None, np.argsort(keys)], None) if are_positions(keys) else (values[None], keys)
-        )
-    labels = None
-    if hasattr(scores, "base_values"):  # A SHAP explanation.
-        names = list(scores.feature_names or ())
-        scores, labels = scores.values, None if names[:1] in ([], ["Feature 0"]) else names
-    values = as_floats(scores, "scores")
-    if not 1 <= values.ndim <= 3 or not values.size:
-        raise ValueError(
-            f"scores must have shape (p,), (n, p) or (n, p, classes); got {values.shape}"
-        )
-    if values.ndim == 3:
-        values = values.transpose(0, 2, 1)
-    return values.reshape(-1, values.shape[-1]), labels
+class Ranking(Zoned, list[Name]):
+    def copy(self) -> Self:
+        return self._like(self)
 
 
-def _is_importance(ranking: Any) -> bool:
-    return hasattr(type(ranking), "top_k") and hasattr(ranking, "importances_mean")
+class FrozenRanking(Zoned, tuple[Name, ...]):
+    @classmethod
+    def in_order(cls, order: Ints, zones: Zones) -> Self:
+        return cls.of(map(zones.names.__getitem__, order.tolist()), zones)
 
 
-def zones_behind(rankings: Iterable[Any], zones: Any) -> Any:
+@dataclass(frozen=True, eq=False)
+class RowRankings(Sequence[Ranking]):
+    """A ranking for each row, as ``rank(..., per_row=True)`` gives them.
+
+    ``rankings[i]`` is row i's names, best first. A slice, positions or booleans pick rows.
+
+    Attributes
+    ----------
+    orders : integers, shape (n, K)
+        Positions in ``zones.names``.
+    zones : Zones
+    """
+
+    orders: Ints
+    zones: Zones
+    by_position: bool = False
+    row_labels: Any = None
+
+    def __len__(self) -> int:
+        return len(self.orders)
+
+    @overload
+    def __getitem__(self, rows: int) -> Ranking: ...
+    @overload
+    def __getitem__(self, rows: slice | Sequence[int] | Ints) -> RowRankings: ...
+    def __getitem__(self, rows: Any) -> Ranking | RowRankings:
+        orders = self.orders[rows]
+        if orders.ndim == 1:
+            names = FrozenRanking.in_order(orders, self.zones)
+            return Ranking.of(names, self.zones, self.by_position)
+        labels = None if self.row_labels is None else self.row_labels[rows]
+        return RowRankings(orders, self.zones, self.by_position, labels)
+
+    def __repr__(self) -> str:
+        return f"RowRankings({len(self):,} rows, {len(self.zones):,} zones)"
+
+
+def best_first(scores: Floats) -> Ints:
+    """Along the last axis. Equal scores keep the zones' order."""
+    return np.argsort(-scores, kind="stable")
+
+
+def _unwrapped(ranking: Any) -> Any:
+    """The ranking of a result that serves as one."""
+    inner = vars(ranking).get("ranking") if hasattr(ranking, "__dict__") else None
+    return inner if isinstance(inner, Zoned | RowRankings) else ranking
+
+
+def zones_behind(rankings: Iterable[Any], zones: ZonesLike) -> ZonesLike:
     """The `zones` option, or where it is None, the zones that the rankings were made on."""
     if zones is not None:
         return zones
-    own = [each.zones for each in rankings if isinstance(each, Ranking) or _is_importance(each)]
-    own = [each for each in own if each is not None]
+    knowing = [each for each in map(_unwrapped, rankings) if isinstance(each, Zoned | RowRankings)]
+    own = [each.zones for each in knowing if not each.by_position]
     if any(each != own[0] for each in own):
         raise ValueError("rankings were made on different zones; make them all on the same ones")
     return own[0] if own else None
 
 
-def read_ranking(ranking: Any, zones: Zones, name: str = "ranking") -> Ints:
-    """The order that a ranking stands for."""
-    if isinstance(ranking, Ranking) and ranking.zones is None and _one_column_each(zones):
-        ranking = [
-            zones.names[j] if j in range(len(zones)) else j for j in cast(list[int], ranking)
-        ]
-    if _is_importance(ranking):
-        ranking = ranking.ranking
-    is_series = library_of(ranking) == "pandas" and hasattr(ranking, "items") and ranking.ndim == 1
+def read_ranking(ranking: Any, zones: Zones, table: Table, name: str = "ranking") -> Ints:
+    """The orders (1, k) that a ranking stands for, or (n, k) if each row has its own."""
+    ranking = _unwrapped(ranking)
+    if isinstance(ranking, Zoned | RowRankings) and ranking.by_position:
+        if len(ranking.zones) not in (table.n_columns, len(zones)):
+            raise ValueError(
+                f"{name} was made from scores of {len(ranking.zones)} columns, but X has "
+                f"{table.n_columns}; give rank a score for each column, with the rows first"
+            )
+        if isinstance(ranking, Zoned) and _one_column_each(zones):
+            ranking = [zones.names[j] for j in ranking]  # type: ignore[attr-defined]
+    if not isinstance(ranking, RowRankings):
+        return read_order(ranking, zones, name)[None]
+    if len(ranking) != table.n_rows:
+        raise ValueError(
+            f"{name} has a ranking for each of {len(ranking)} rows, but X has {table.n_rows}; "
+            "pass the rows that were explained"
+        )
+    check_index(ranking.row_labels, "scores", table)
+    if ranking.by_position and _one_column_each(zones):
+        return ranking.orders
+    return _positions(list(ranking.zones.names), zones, name)[ranking.orders]
+
+
+def read_order(ranking: Any, zones: Zones, name: str) -> Ints:
+    """The order (k,) of a ranking that all rows share."""
+    if is_frame(ranking) and {SMX_ZONE, SMX_SCORE} <= set(ranking.columns):
+        return _from_smx_table(ranking, zones, name)
+    is_series = is_pandas(ranking) and ranking.ndim == 1
     if is_series and ranking.dtype == object:
         ranking = ranking.infer_objects()
     if is_series and ranking.dtype.kind in "fiu" and _holds_names(ranking, zones, name):
@@ -141,17 +174,31 @@ def read_ranking(ranking: Any, zones: Zones, name: str = "ranking") -> Ints:
         return order[np.lexsort((order, -scores))]
     if isinstance(ranking, str | Set) or not isinstance(ranking, Iterable) or is_frame(ranking):
         raise TypeError(
-            f"{name} must be a list of zone names, a mapping or Series of name to score, or an "
-            f"importance result; got {type(ranking).__name__}"
+            f"{name} must be a list of zone names, a mapping or Series of name to score, SMX's "
+            f"ranking table, or a result that ranks; got {type(ranking).__name__}"
         )
     names = [plain(item) for item in ranking]
     if any(isinstance(item, list | np.ndarray) for item in names):
-        raise ValueError(f"{name} is a matrix, not zone names; {_USE_RANK}")
+        raise ValueError(
+            f"{name} is a matrix, not zone names; {_USE_RANK}, with per_row=True if each row is "
+            "to have its own"
+        )
     floats = [item for item in names if isinstance(item, float)]
     # 2.0 equals 2, but a float is a score unless the zones' own names are floats.
     if any(each not in zones or type(zones.names[zones.position(each)]) is int for each in floats):
         raise ValueError(f"{name} holds numbers ({listed(floats, 3)}), not zone names; {_USE_RANK}")
     return _positions(names, zones, name)
+
+
+def _from_smx_table(frame: Any, zones: Zones, name: str) -> Ints:
+    """It has a row for each rule, and a zone ranks as its best rule does."""
+    table = read_table(frame[[SMX_ZONE, SMX_SCORE]], name)
+    rules = [rule for rule in zip(*map(table.column, (0, 1)), strict=True) if rule[0] is not None]
+    for zone, score in rules:
+        if score is None:
+            raise ValueError(f"{name} needs a score for each zone, and no NaN; see zone {zone!r}")
+    rules.sort(key=lambda rule: -rule[1])
+    return _positions(list(dict.fromkeys(zone for zone, _ in rules)), zones, name)
 
 
 def _one_column_each(zones: Zones) -> bool:

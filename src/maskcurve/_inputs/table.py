@@ -1,137 +1,140 @@
-"""X as a matrix of floats, and the way back to a frame for a model that needs one."""
+"""X, in any container, as a matrix of floats."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from maskcurve._inputs.forms import ArrayForm, Cast, Form
+from maskcurve._inputs.frames import EXACT_INTEGERS, is_frame, read_frame
 from maskcurve._inputs.options import listed
-from maskcurve._types import Array, Bools, Floats, Ints, Name
+from maskcurve._types import Array, Floats, Ints, Name
 
-
-@dataclass(frozen=True, eq=False)
-class Framing:
-    """How to make a frame of a batch.
-
-    `dtypes` are those of numeric columns that differ from the batch's. `coded` are the columns that
-    floats cannot hold; the batch has row numbers into them. In the Polars columns `nulls`, NaN
-    stands for null.
-    """
-
-    library: str
-    columns: Any
-    dtypes: dict[int, Any] = field(default_factory=dict)
-    coded: dict[int, Any] = field(default_factory=dict)
-    nulls: tuple[int, ...] = ()
-
-    def filled(self, columns: Bools) -> "Framing":
-        """These columns will get a fill, so whole-number dtypes would cut it short."""
-        kept = {
-            j: dtype
-            for j, dtype in self.dtypes.items()
-            if not columns[j] or str(dtype).lower().startswith("float")
-        }
-        return replace(self, dtypes=kept)
-
-    def __call__(self, batch: Floats) -> Any:
-        library = import_module(self.library)
-        return (self._pandas if self.library == "pandas" else self._polars)(library, batch)
-
-    def _pandas(self, pandas: Any, batch: Floats) -> Any:
-        frame = pandas.DataFrame(batch, columns=self.columns, copy=False)
-        if len(self.dtypes) == batch.shape[1] and len(set(self.dtypes.values())) == 1:
-            return frame.astype(self.dtypes[0])
-        if not (self.dtypes or self.coded):
-            return frame
-        columns = dict(enumerate(batch.T))
-        for j, dtype in self.dtypes.items():
-            native = isinstance(dtype, np.dtype)
-            columns[j] = (
-                batch[:, j].astype(dtype) if native else pandas.Series(batch[:, j]).astype(dtype)
-            )
-        for j, column in self.coded.items():
-            columns[j] = column.take(batch[:, j].astype(np.intp)).reset_index(drop=True)
-        return pandas.DataFrame(columns).set_axis(self.columns, axis=1)
-
-    def _polars(self, polars: Any, batch: Floats) -> Any:
-        frame = polars.from_numpy(batch, schema=self.columns, orient="row")
-        if self.nulls:
-            frame = frame.with_columns(polars.nth(self.nulls).fill_nan(None))
-        casts = [polars.nth(j).cast(dtype) for j, dtype in self.dtypes.items()]
-        taken = [column.gather(batch[:, j].astype(np.intp)) for j, column in self.coded.items()]
-        return frame.with_columns(casts + taken) if casts or taken else frame
+_VALUES_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """`values` is (n, p), dense or CSR, and `form` gives it back as it came."""
+
     values: Floats
+    form: Form
     labels: list[Name] | None = None
-    framing: Framing | None = None
 
     @property
-    def coded(self) -> dict[int, Any]:
-        return self.framing.coded if self.framing else {}
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return self.form.row_shape if len(self.form.row_shape) > 1 else (self.n_columns,)
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    @property
+    def index(self) -> Any:
+        """The labels of a pandas frame's rows; None for any other container."""
+        if getattr(self.form, "backend", "") != "pandas":
+            return None
+        index = getattr(self.form, "index", None)
+        return import_module("pandas").RangeIndex(self.n_rows) if index is None else index
+
+    def take(self, rows: Ints) -> Table:
+        form: Any = self.form
+        if getattr(form, "index", None) is not None:
+            form = replace(form, index=form.index[rows])
+        return Table(self.values[rows], form, self.labels)
+
+    def column(self, j: int) -> list[Any]:
+        """A column's own values, with None for a missing one."""
+        values = self.values[:, j].tolist()
+        if j in self.form.pools:
+            pool = self.form.pool_values(j)
+            values = [pool[int(position)] for position in values]
+        return [None if is_missing(value) else value for value in values]
 
     def describe(self, column: int) -> str:
         return f"column {self.labels[column] if self.labels else int(column)!r}"
 
-    def require_numbers(self, columns: Bools, name: str, advice: str) -> None:
-        for j, column in self.coded.items():
-            if columns[j]:
-                raise ValueError(
-                    f"{self.describe(j)} of {name} is not numeric (dtype {column.dtype}, holding "
-                    f"{listed(_telling_values(column), 3)}); {advice}"
-                )
+    def not_numbers(self, j: int, name: str) -> str:
+        """Words for a pooled column, with the values that kept it from being numbers."""
+        values = self.take(np.arange(min(self.n_rows, 10_000))).column(j)
+        telling = [value for value in values if not reads_as_number(value)] or values
+        return f"{self.describe(j)} of {name} is not numeric ({listed(telling, _VALUES_SHOWN)})"
 
 
-def _telling_values(column: Any) -> list[Any]:
-    """The values that are no numbers, if there are any."""
-    values = list(column.head(10_000))
-    return [value for value in values if not _reads_as_number(value)] or values
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _reads_as_number(value: Any) -> bool:
+def reads_as_number(value: Any) -> bool:
     try:
         float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 
 
-def library_of(data: Any) -> str:
-    """The package that defines a frame's or a series' type, or the type that it derives from."""
-    packages = {cls.__module__.partition(".")[0] for cls in type(data).__mro__}
-    return next((name for name in ("pandas", "polars") if name in packages), "")
-
-
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns") and bool(library_of(data))
+def is_tensor(data: Any) -> bool:
+    return hasattr(data, "detach")
 
 
 def read_table(data: Any, name: str = "X") -> Table:
-    if hasattr(data, "tocsr"):
-        raise TypeError(f"{name} is sparse, and masking makes it dense; pass {name}.toarray()")
     if hasattr(type(data), "collect"):
         raise TypeError(f"{name} is a lazy frame; pass {name}.collect()")
     if is_frame(data):
-        table = _read_pandas(data) if library_of(data) == "pandas" else _read_polars(data)
+        shape = data.shape
     else:
-        table = Table(as_floats(data, name))
-    shape = table.values.shape
-    if len(shape) != 2:
+        data = data if hasattr(data, "tocsr") or is_tensor(data) else _as_array(data, name)
+        shape = tuple(data.shape)
+    if len(shape) < 2:
         advice = f"; for one row pass {name}.reshape(1, -1)" if len(shape) == 1 else ""
-        raise ValueError(f"{name} must be 2-D, rows by columns; got shape {shape}{advice}")
+        raise ValueError(f"{name} must be 2-D, rows by columns, or more; got shape {shape}{advice}")
     if not all(shape):
         raise ValueError(f"{name} needs one row and one column at least; got shape {shape}")
-    return table
+    if is_frame(data):
+        return Table(*read_frame(data))
+    if hasattr(data, "tocsr"):
+        return _read_sparse(data, name)
+    if is_tensor(data):
+        table = _read_array(_numpy(data), name)
+        assert isinstance(table.form, ArrayForm)
+        return replace(table, form=replace(table.form, convert=_Tensors(data.dtype, data.device)))
+    return _read_array(data, name)
+
+
+def _as_array(data: Any, name: str) -> Array:
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold real numbers, in rows of one length: {error}") from None
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.array(data, dtype=object)  # NumPy would make text of the numbers too.
+    return as_floats(data, name) if np.ma.is_masked(data) else array
+
+
+def _numpy(tensor: Any) -> Array:
+    tensor = tensor.detach().cpu()
+    return np.asarray(tensor.float() if "bfloat" in str(getattr(tensor, "dtype", "")) else tensor)
+
+
+def as_numpy(data: Any) -> Array:
+    return _numpy(data) if is_tensor(data) else np.asarray(data)
 
 
 def as_floats(data: Any, name: str) -> Floats:
     """Float32 if the data is float32 or narrower, else float64. Masked entries become NaN."""
     try:
-        array = np.asarray(data)
+        array = as_numpy(data)
         if array.dtype.kind in "cMm":
             raise TypeError(f"its dtype is {array.dtype}")
         narrow = array.dtype.kind == "f" and array.itemsize <= 4
@@ -141,61 +144,62 @@ def as_floats(data: Any, name: str) -> Floats:
     return np.where(data.mask, np.nan, floats) if np.ma.is_masked(data) else floats
 
 
-def _read_pandas(frame: Any) -> Table:
-    given, dtypes = frame, frame.dtypes.tolist()
-    own_dtypes = dtypes
-    if np.dtype(object) in set(dtypes):
-        frame = frame.infer_objects()
-        dtypes = frame.dtypes.tolist()
-    numeric = {each: each.kind in "fiub" and each.name != "category" for each in set(dtypes)}
-    narrow = all(each.kind == "f" and each.itemsize <= 4 for each in numeric)
-    dtype = np.dtype(np.float32 if narrow else np.float64)
-    is_numeric = np.array([numeric[each] for each in dtypes], dtype=bool)
-    part = frame if is_numeric.all() else frame.iloc[:, is_numeric]
-    values = part.to_numpy(dtype=dtype, **({} if set(numeric) == {dtype} else {"na_value": np.nan}))
-    uniform = set(own_dtypes) == {dtype}
-    others = {} if uniform else {j: d for j, d in enumerate(own_dtypes) if d != dtype}
-    # The default 0, 1, 2, ... are positions, not labels.
-    unnamed = frame.columns.equals(import_module("pandas").RangeIndex(frame.shape[1]))
-    values, framing = _coded(values, is_numeric, Framing("pandas", frame.columns, others))
-    framing.coded.update({j: given.iloc[:, j] for j in framing.coded})
-    return Table(values, None if unnamed else frame.columns.tolist(), framing)
-
-
-def _read_polars(frame: Any) -> Table:
-    polars, dtypes, labels = import_module("polars"), frame.dtypes, frame.columns
-    kinds = set(map(type, dtypes))  # Far quicker to compare than the dtypes themselves.
-    dtype = polars.Float32 if kinds == {polars.Float32} else polars.Float64
-    is_numeric, others, part = np.ones(len(dtypes), dtype=bool), {}, frame
-    if kinds != {dtype}:
-        is_numeric = np.array(
-            [each.is_numeric() or each == polars.Boolean for each in dtypes], bool
+def _read_array(array: Array, name: str) -> Table:
+    flat, dtype = array.reshape(len(array), -1), array.dtype.newbyteorder("=")
+    form = ArrayForm(row_shape=array.shape[1:], dtype=dtype)
+    huge = dtype.kind in "iu" and max(int(flat.max()), -int(flat.min())) >= EXACT_INTEGERS
+    if huge:
+        raise ValueError(
+            f"{name} holds whole numbers past 2**53, which would be rounded; pass it as a frame"
         )
-        others = {j: each for j, each in enumerate(dtypes) if each != dtype}
-        part = frame[:, np.flatnonzero(is_numeric).tolist()].cast(dtype)
-    values = part.to_numpy() if part.width else np.empty((frame.height, 0))
-    holed = np.flatnonzero(is_numeric)[np.isnan(values).any(axis=0)].tolist()
-    nulls = tuple(j for j in holed if frame.to_series(j).null_count())
-    values, framing = _coded(values, is_numeric, Framing("polars", labels, others, nulls=nulls))
-    framing.coded.update({j: frame.to_series(j) for j in framing.coded})
-    return Table(values, labels, framing)
+    if dtype.kind in "OUST":
+        return _read_objects(flat, form)
+    values = as_floats(flat, name)
+    if values.dtype == dtype:
+        return Table(values, replace(form, dtype=None))
+    return Table(values, replace(form, casts=dict.fromkeys(range(flat.shape[1]), Cast(dtype))))
 
 
-def _coded(numbers: Floats, is_numeric: Bools, framing: Framing) -> tuple[Floats, Framing]:
-    """Give row numbers to the columns that floats cannot hold, and list those in `coded`."""
-    if not framing.dtypes:
-        return numbers, framing
-    values = np.zeros((len(numbers), len(is_numeric)), dtype=numbers.dtype)
-    values[:, is_numeric] = numbers
-    huge = np.fmax.reduce(np.abs(values), axis=0, initial=0) >= 2**53
-    coded = [
-        j
-        for j, dtype in framing.dtypes.items()
-        if not is_numeric[j] or (huge[j] and "float" not in str(dtype).lower())
-    ]
-    values[:, coded] = np.arange(len(values))[:, None]
-    dtypes = {j: framing.dtypes[j] for j in framing.dtypes.keys() - set(coded)}
-    return values, replace(framing, dtypes=dtypes, coded=dict.fromkeys(coded))
+def _read_objects(array: Array, form: ArrayForm) -> Table:
+    values = np.empty(array.shape)
+    casts, pools = {}, {}
+    for j, column in enumerate(array.astype(object).T):
+        kinds = set(map(type, column))
+        whole = all(issubclass(kind, Integral) for kind in kinds)
+        if whole and np.abs(column).max() < EXACT_INTEGERS:
+            values[:, j], casts[j] = column, Cast(np.dtype(bool if kinds == {bool} else np.int64))
+        elif not whole and all(issubclass(kind, Real | None) for kind in kinds):
+            values[:, j] = column
+        else:
+            values[:, j], pools[j] = np.arange(len(column)), column
+    return Table(values, replace(form, casts=casts, pools=pools))
+
+
+def _read_sparse(matrix: Any, name: str) -> Table:
+    from scipy.sparse import csr_array
+
+    if matrix.ndim != 2:
+        raise ValueError(f"a sparse {name} must be 2-D; got shape {matrix.shape}")
+    values = csr_array(matrix, copy=True)
+    values.sum_duplicates()
+    values.data = as_floats(values.data, name)
+    # Rows come fastest from CSR, and every model that takes another format takes that too.
+    form = ArrayForm(convert=type(matrix.tocsr()))
+    if values.dtype != matrix.dtype:
+        casts = dict.fromkeys(range(matrix.shape[1]), Cast(matrix.dtype))
+        form = replace(form, casts=casts, dtype=matrix.dtype)
+    return Table(values, form)
+
+
+@dataclass(frozen=True)
+class _Tensors:
+    dtype: Any
+    device: Any
+
+    def __call__(self, array: Array) -> Any:
+        tensor = import_module("torch").from_numpy(array)
+        keeps = self.dtype.is_floating_point or not tensor.dtype.is_floating_point
+        return tensor.to(self.device, self.dtype if keeps else None)
 
 
 def are_positions(labels: Sequence[Name]) -> bool:
@@ -215,32 +219,3 @@ def positions_of(wanted: Sequence[Name], labels: Sequence[Name], owner: str) -> 
     if twice := [label for label in dict.fromkeys(wanted) if position[label] < 0]:
         raise ValueError(f"{owner} has the column {listed(twice)} twice; give each its own label")
     return np.array([position[label] for label in wanted], dtype=np.intp)
-
-
-def per_row(data: Any, name: str, n_rows: int) -> Array:
-    """An array (n, T) with one row for each of X, and nothing missing."""
-    values = np.asarray(data)
-    if values.ndim not in (1, 2) or len(values) != n_rows or not values.size:
-        raise ValueError(
-            f"{name} needs one entry for each of X's {n_rows} rows; got shape {values.shape}"
-        )
-    values = values.reshape(n_rows, -1)
-    missing = np.zeros(values.shape, dtype=bool)
-    if values.dtype == object:
-        absent = [v is None or str(v) == "<NA>" or v != v for v in values.flat]
-        missing = np.reshape(absent, values.shape)
-        if not missing.any() and not any(isinstance(v, str) for v in values.flat):
-            values = np.array(values.tolist())
-    elif values.dtype.kind == "f":
-        missing = ~np.isfinite(values)
-    if missing.any():
-        row = int(missing.any(axis=1).argmax())
-        raise ValueError(f"{name} is missing or infinite at row {row}; drop that row from X too")
-    return values
-
-
-def group_numbers(data: Any, name: str, n_rows: int) -> Ints:
-    """Number the groups 0, 1, ... as they first appear. Several columns group jointly."""
-    numbers: dict[tuple[Any, ...], int] = {}
-    rows = per_row(data, name, n_rows).tolist()
-    return np.array([numbers.setdefault(tuple(row), len(numbers)) for row in rows], dtype=np.intp)

@@ -1,22 +1,23 @@
 """Named groups of columns."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from maskcurve._core.layout import Groups, Layout
+from maskcurve._inputs import bands
 from maskcurve._inputs.axis import Axis, read_axis
+from maskcurve._inputs.cuts import read_cut
 from maskcurve._inputs.options import count, listed, nearest, plain
-from maskcurve._inputs.table import positions_of
-from maskcurve._types import Floats, Ints, Name
+from maskcurve._types import Floats, Ints, Name, TableLike
 
 
 class Zones:
-    """Named groups of columns, which may overlap. Make them with `from_cuts` or `equal`.
+    """Named groups of columns, which may overlap.
 
-    For groups that are not ranges of an axis, give a study a mapping of name to columns instead.
+    Make them with `from_cuts`, `equal`, `from_peaks` or `from_correlation`. For groups of your own
+    that are not ranges of an axis, give a study a mapping of name to columns instead.
 
     Examples
     --------
@@ -39,7 +40,9 @@ class Zones:
         self._positions = {name: z for z, name in enumerate(self._names)}
 
     @classmethod
-    def from_cuts(cls, cuts: Iterable[Any], axis: Any) -> "Zones":
+    def from_cuts(
+        cls, cuts: Iterable[Sequence[Any] | Mapping[str, Any]] | Mapping[Any, Any], axis: TableLike
+    ) -> Zones:
         """Zones from ranges of a spectral axis.
 
         Parameters
@@ -60,7 +63,7 @@ class Zones:
             cuts = [(name, *np.ravel(ends).tolist()) for name, ends in cuts.items()]
         found: dict[Name, list[Ints]] = {}
         groups = set()
-        for cut in map(_read_cut, cuts):
+        for cut in map(read_cut, cuts):
             first = np.searchsorted(values, cut.low - slack, side="left")
             last = np.searchsorted(values, cut.high + slack, side="right")
             if first == last:
@@ -82,23 +85,90 @@ class Zones:
         return cls._on_axis(found, [np.concatenate(parts) for parts in found.values()], read)
 
     @classmethod
-    def equal(cls, axis: Any, n_zones: int) -> "Zones":
-        """`n_zones` zones along the axis, lowest first, whose column counts differ by one at most.
+    def equal(cls, axis: TableLike, n_zones: int) -> Zones:
+        """Zones along the axis, lowest first, whose column counts differ by one at most.
 
-        Each is named "start-end". `axis` is as for `from_cuts`, or the number of columns.
+        Parameters
+        ----------
+        axis : sequence or int
+            One number for each column, labels that hold them, or the number of columns.
+        n_zones : int
+            Each is named "start-end".
         """
         read = read_axis(axis)
         parts = np.array_split(read.rising, count("n_zones", n_zones, 1, len(read.rising)))
-        ends = read.values[[[part[0], part[-1]] for part in parts]]
+        return cls._of_runs(parts, read)
+
+    @classmethod
+    def from_peaks(
+        cls, X: TableLike, axis: TableLike | None = None, n_zones: int | None = None
+    ) -> Zones:
+        """A zone around each prominent peak of the mean spectrum, and zones for what lies between.
+
+        Neighbouring peaks part at the valley between them. Every column on the axis is covered.
+
+        Parameters
+        ----------
+        X : shape (n, p) or (p,)
+            Spectra whose bands point up: for transmittance, pass ``-X``.
+        axis : sequence, optional
+            One number for each column, or labels that hold them. By default a frame's labels, or
+            else the columns' positions.
+        n_zones : int, optional
+            Exactly this many: the lesser peaks are dropped, or the widest zones are split where
+            the spectrum is steepest. By default there are 5 to 31. Each is named "start-end".
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from maskcurve import Zones
+        >>> x = np.arange(100)
+        >>> Zones.from_peaks(np.exp(-((x - 30) ** 2) / 50) + np.exp(-((x - 70) ** 2) / 50)).names
+        ('0-17', '18-42', '43-57', '58-82', '83-99')
+        """
+        rows, read = bands.along_axis(X, axis)
+        runs = bands.around_peaks(rows, n_zones)
+        return cls._of_runs([read.rising[run] for run in runs], read)
+
+    @classmethod
+    def from_correlation(cls, X: TableLike, n_zones: int, axis: TableLike | None = None) -> Zones:
+        """Clusters of correlated columns.
+
+        Parameters
+        ----------
+        X : shape (n, p)
+        n_zones : int
+        axis : sequence, optional
+            One number for each column, or labels that hold them, such as ``X.columns``. With it,
+            the zones are runs of neighbours by Ward's method, named "start-end". Without it, they
+            are any columns, joined by their mean absolute correlation and named after the first;
+            that takes 10,000 columns at most.
+
+        Examples
+        --------
+        >>> from maskcurve import Zones
+        >>> Zones.from_correlation([[1, 5, 2], [2, 0, 4], [3, 6, 6]], 2).names
+        ('0 +1', '1')
+        """
+        if axis is not None:
+            rows, read = bands.along_axis(X, axis)
+            runs = bands.correlated_runs(rows, n_zones)
+            return cls._of_runs([read.rising[run] for run in runs], read)
+        names, clusters, labels = bands.correlated_clusters(X, n_zones)
+        return cls(names, as_layout(clusters, sum(map(len, clusters))), labels)
+
+    @classmethod
+    def _of_runs(cls, parts: list[Ints], axis: Axis) -> Zones:
+        ends = axis.values[[[part[0], part[-1]] for part in parts]]
         for digits in (6, 17):
             names = [f"{low:.{digits}g}-{high:.{digits}g}" for low, high in ends]
             if len(set(names)) == len(names):
-                return cls._on_axis(names, parts, read)
+                return cls._on_axis(names, parts, axis)
         raise ValueError("axis repeats values, so that zones would share a name; use fewer zones")
 
     @classmethod
-    def _on_axis(cls, names: Iterable[Name], columns: list[Ints], axis: Axis) -> "Zones":
-        return cls(names, _layout(columns, len(axis.values)), axis.labels, axis.values)
+    def _on_axis(cls, names: Iterable[Name], columns: list[Ints], axis: Axis) -> Zones:
+        return cls(names, as_layout(columns, len(axis.values)), axis.labels, axis.values)
 
     @property
     def names(self) -> tuple[Name, ...]:
@@ -128,7 +198,7 @@ class Zones:
         if not isinstance(other, Zones):
             return NotImplemented
         ours, theirs = self._layout.zones, other._layout.zones
-        return self._names == other._names and all(map(np.array_equal, ours, theirs))
+        return self._names == other._names and all(map(np.array_equal, ours, theirs, strict=True))
 
     def __hash__(self) -> int:
         return hash(self._names)
@@ -146,142 +216,22 @@ class Zones:
         return f"Zones({listed(self._names)}; {len(self)} over {self._layout.n_columns} columns)"
 
 
-class _Cut(NamedTuple):
-    name: Name
-    low: float
-    high: float
-    group: Name | None
-
-
-def _read_cut(cut: Any) -> _Cut:
-    keys = {2: ("start", "end"), 3: ("name", "start", "end"), 4: ("name", "start", "end", "group")}
-    fields = cut if isinstance(cut, Mapping) else {}
-    if not isinstance(cut, str | Mapping) and hasattr(cut, "__len__") and len(cut) in keys:
-        fields = dict(zip(keys[len(cut)], cut, strict=True))
-    if not set(keys[2]) <= fields.keys() <= set(keys[4]):
-        raise ValueError(
-            "each of cuts must be (start, end), (name, start, end), (name, start, end, group) "
-            f"or a dict with those keys; got {cut!r}"
-        )
-    try:  # By way of text, so that a float32 0.3 is 0.3.
-        low, high = sorted(float(str(fields[key])) for key in keys[2])
-    except ValueError:
-        low = high = math.nan
-    if not low <= high:
-        raise ValueError(f"the start and end of a cut must be numbers; got {cut!r}")
-    # An empty cell of a table of cuts arrives as NaN.
-    name, group = (None if v != v else plain(v) for v in map(fields.get, ("name", "group")))
-    return _Cut(f"{fields['start']}-{fields['end']}" if name is None else name, low, high, group)
-
-
-def _layout(columns: Sequence[Ints], n_columns: int) -> Layout:
+def as_layout(columns: Sequence[Ints], n_columns: int) -> Layout:
     owners = np.repeat(np.arange(len(columns)), [len(each) for each in columns])
     pairs = np.unique(owners * n_columns + np.concatenate(columns))
     return Layout(Groups.of(pairs // n_columns, pairs % n_columns, len(columns)), n_columns)
 
 
-def read_zones(zones: Any, labels: list[Name] | None, n_columns: int) -> tuple[Zones, Layout]:
-    """The `zones` option, for data with these columns."""
-    if zones is None:
-        if labels and len(set(labels)) < n_columns:
-            positions_of(list(dict.fromkeys(labels)), labels, "X")  # Names the repeated label.
-        each = Layout(Groups(np.arange(n_columns + 1), np.arange(n_columns)), n_columns)
-        zones = Zones(labels or range(n_columns), each, labels)
-    elif isinstance(zones, Mapping):
-        zones = _from_mapping(zones, labels, n_columns)
-    elif isinstance(zones, Zones):
-        zones = _aligned(zones, labels, n_columns)
-    else:
-        raise TypeError(
-            "zones must be Zones, a mapping of name to columns, or None; "
-            f"got {type(zones).__name__}. For cuts, use Zones.from_cuts(cuts, axis)"
-        )
-    return zones, zones._layout
+def layout_of(zones: Zones) -> Layout:
+    return zones._layout
 
 
-def _aligned(zones: Zones, labels: list[Name] | None, n_columns: int) -> Zones:
-    """Follow the labels where the data has the zones' columns elsewhere; else keep positions."""
-    layout, own = zones._layout, zones._labels
-    if labels and own and labels != own:
-        zoned = np.flatnonzero(layout.zoned).tolist()
-        spellings = [(own, labels)]
-        if zones._axis is not None and not np.array_equal(zones._axis, np.arange(len(own))):
-            spellings.append((_as_keys(zones._axis), _as_keys(_axis_or_nothing(labels))))
-        for ours, theirs in spellings:
-            wanted = [ours[column] for column in zoned]
-            if ours != theirs and set(wanted) <= set(theirs):
-                moved = np.zeros(layout.n_columns, dtype=np.intp)
-                moved[zoned] = positions_of(wanted, theirs, "X")
-                columns = [moved[layout.zones.get(z)] for z in range(len(zones))]
-                axis = None
-                if zones._axis is not None:
-                    place = dict(zip(ours, zones._axis, strict=True))
-                    axis = np.array([place.get(label, np.nan) for label in theirs])
-                return Zones(zones.names, _layout(columns, n_columns), labels, axis)
-    if layout.n_columns != n_columns:
-        raise ValueError(
-            f"zones were made for an axis of {layout.n_columns} columns, but the data has "
-            f"{n_columns}; make them from the data's own axis, or transpose the data"
-        )
-    return zones
+def labels_of(zones: Zones) -> list[Name] | None:
+    """Of the columns that the zones were made for."""
+    return zones._labels
 
 
-def _axis_or_nothing(labels: list[Name]) -> Floats:
-    try:
-        return read_axis(labels).values
-    except ValueError:
-        return np.empty(0)
-
-
-def _as_keys(axis: Floats) -> list[Name]:
-    """Equal for one place on the axis, whether it came as text, float32 or float64."""
-    return [f"{value:.7g}" for value in axis.astype(np.float32).tolist()]
-
-
-def _from_mapping(mapping: Mapping[Name, Any], labels: list[Name] | None, n_columns: int) -> Zones:
-    if not mapping:
-        raise ValueError("zones is empty; give one zone at least, or None for one a column")
-    given = {plain(name): _as_given(name, each, n_columns) for name, each in mapping.items()}
-    position = {label: j for j, label in enumerate(labels or ())}
-    numbers = [
-        c for each in given.values() if isinstance(each, list) for c in each if type(c) is int
-    ]
-    as_labels = all(number in position for number in numbers)
-    both = as_labels and all(0 <= number < n_columns for number in numbers)
-    if both and (clash := [number for number in numbers if position[number] != number]):
-        raise ValueError(
-            f"zones holds {clash[0]}, which is both a label and a position of X's columns; "
-            "use Zones.from_cuts for labels, or slices for positions"
-        )
-    columns = []
-    for name, each in given.items():
-        if isinstance(each, list):
-            named = [c for c in each if as_labels or type(c) is not int]
-            if unknown := [c for c in named if c not in position]:
-                hint = nearest(unknown[0], position) if position else "X has no labels"
-                raise ValueError(f"zone {name!r} holds the unknown column {unknown[0]!r}; {hint}")
-            if labels and len(position) < len(labels):
-                positions_of(named, labels, "X")  # Refuses a label that is there twice.
-            each = [position[c] if as_labels or type(c) is not int else c for c in each]
-        columns.append(np.array(each, dtype=np.intp))
-        if not len(each):
-            raise ValueError(f"zone {name!r} holds no column")
-        if len(outside := columns[-1][(columns[-1] < 0) | (columns[-1] >= n_columns)]):
-            raise ValueError(
-                f"zone {name!r} holds position {outside[0]}, outside 0..{n_columns - 1}"
-            )
-    return Zones(given, _layout(columns, n_columns), labels)
-
-
-def _as_given(name: Name, columns: Any, n_columns: int) -> Ints | list[Any]:
-    """An array of what can only be positions, or a list of what may be labels."""
-    if isinstance(columns, slice):
-        return np.arange(n_columns)[columns]
-    if isinstance(columns, str) or not isinstance(columns, Iterable):
-        return [plain(columns)]
-    items = columns.tolist() if hasattr(columns, "tolist") else [plain(c) for c in columns]
-    if items and isinstance(items[0], bool):
-        if len(items) != n_columns:
-            raise ValueError(f"zone {name!r} has {len(items)} booleans for {n_columns} columns")
-        return np.flatnonzero(items)
-    return list(items)
+def followed(zones: Zones, sources: Ints) -> Zones:
+    """The same zones on a table whose column j is made from column ``sources[j]`` of theirs."""
+    axis = None if zones._axis is None else zones._axis[sources]
+    return Zones(zones.names, zones._layout.followed(sources), None, axis)

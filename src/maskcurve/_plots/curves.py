@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 
@@ -14,12 +15,12 @@ _NAMED = 24
 
 
 def draw_curves(
-    ax: Any,
+    ax: Axes | None,
     curves: list[tuple[str, Floats]],
     metric: str,
     direction: str,
     band: Floats | None = None,
-) -> Any:
+) -> Axes:
     ax = new_axes((7, 4.2))[0] if ax is None else ax
     steps = np.arange(1, len(curves[0][1]) + 1)
     entries = []
@@ -41,7 +42,7 @@ def draw_curves(
     return ax
 
 
-def draw_faithfulness(ax: Any, result: Any, null_areas: Floats) -> Any:
+def draw_faithfulness(ax: Any, result: Any, null_areas: Floats) -> Axes:
     """`ax` may also be a pair of Axes, for the curve and the histogram."""
     if ax is None:
         ax, side = new_axes((10, 4.2), (2, 1))
@@ -50,8 +51,8 @@ def draw_faithfulness(ax: Any, result: Any, null_areas: Floats) -> Any:
     else:
         side = make_axes_locatable(ax).append_axes("right", size="45%", pad=0.3)
     curves = [("ranking", result.curve)]
-    draw_curves(ax, curves, result.metric, result.direction, result.picture.band)
-    if len(result.ranking) <= _NAMED:
+    main = draw_curves(ax, curves, result.metric, result.direction, result.picture.band)
+    if 0 < len(result.ranking) <= _NAMED:
         names = [short(name, 18) for name in result.ranking]
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         ax.set_xticks(np.arange(1, len(names) + 1), names, **slanted, **AS_TEXT)
@@ -66,10 +67,10 @@ def draw_faithfulness(ax: Any, result: Any, null_areas: Floats) -> Any:
     side.xaxis.set_major_locator(MaxNLocator(4))
     title = f"{result.null_in_words}, p = {result.p_value:.2g}" if result.n_null else "no null"
     side.set_title(title, fontsize="medium")
-    return ax
+    return main
 
 
-def draw_rows(ax: Any, per_row: Floats, mean: float) -> Any:
+def draw_rows(ax: Axes | None, per_row: Floats, mean: float) -> Axes:
     ax = new_axes((6, 3.8))[0] if ax is None else ax
     ax.hist(per_row[~np.isnan(per_row)], bins=20, range=(0, 1), color=GREY, alpha=0.6)
     legend(ax, [(ax.axvline(mean, color=ACCENT, linewidth=2), f"mean {mean:.3f}")])

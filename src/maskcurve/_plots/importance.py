@@ -1,68 +1,61 @@
-"""Importances as bars, and as shading over the mean spectrum."""
+"""Importances as bars, and Shapley values as strips."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.axes import Axes
 
-from maskcurve._plots.canvas import ACCENT, AS_TEXT, new_axes, short
-from maskcurve._types import Ints
+from maskcurve._plots.canvas import ACCENT, AS_TEXT, GREY, legend, new_axes, short
+from maskcurve._plots.spectrum import draw_spectrum
+from maskcurve._types import Bools, Ints
 
-# Light throughout, so that the spectrum shows on every shade.
-_SHADES = LinearSegmentedColormap.from_list("importance", ["#fff9f0", "#fdb863", "#f0602a"])
+#: A strip shows this many rows' values at most.
+_DOTS = 500
 
 
-def draw_importance(ax: Any, result: Any, top: Ints) -> Any:
-    if ax is None:
-        height = max(3.2, 1.3 + 0.22 * len(top))
-        if result.mean_spectrum is None:
-            (ax,) = new_axes((6.5, height))
-        else:
-            ax, side = new_axes((11.5, height), (1, 1.4))
-            draw_spectrum(side, result)
-    mean, places = result.importances_mean[top], np.arange(len(top))
-    margins = np.nan_to_num(result.high[top] - mean)
-    ax.barh(places, mean, xerr=margins, color=ACCENT, alpha=0.8, error_kw={"linewidth": 1})
+def _height(n_bars: int) -> float:
+    return max(3.6, 1.3 + 0.22 * n_bars)
+
+
+def _name_the_bars(ax: Axes, names: list[str], title: str, n_zones: int) -> None:
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(places, [short(result.names[z]) for z in top], **AS_TEXT)
-    ax.set_ylim(len(top) - 0.4, -0.6)
-    ax.set_xlabel(f"{short(result.metric)} worse by (95% interval)", **AS_TEXT)
-    part = f": top {len(top)} of {len(result.names):,}" if len(top) < len(result.names) else ""
-    ax.set_title(f"Permutation importance{part}")
+    ax.set_yticks(np.arange(len(names)), names, **AS_TEXT)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.set_title(title + (f": top {len(names)} of {n_zones:,}" if len(names) < n_zones else ""))
+
+
+def draw_importance(ax: Axes | None, result: Any, top: Ints, selected: Bools) -> Axes:
+    if ax is None and result.mean_spectrum is None:
+        (ax,) = new_axes((6.5, _height(len(top))))
+    elif ax is None:
+        ax, side = new_axes((13, max(4.4, _height(len(top)))), (1, 2))
+        draw_spectrum(side, result, selected)
+    mean, chosen = result.importances_mean[top], selected[top] | (not result.has_y)
+    bars = ax.barh(
+        np.arange(len(top)),
+        mean,
+        xerr=np.nan_to_num(result.high[top] - mean),
+        color=[ACCENT if each else "0.75" for each in chosen],
+        error_kw={"linewidth": 1},
+    )
+    if result.has_y:
+        kinds = (True, "selected at 5% FDR"), (False, "not selected")
+        legend(ax, [(bars[list(chosen).index(k)], label) for k, label in kinds if k in chosen])
+    ax.set_xlabel(f"{short(result.effect_in_words, 44)} (95% interval)", **AS_TEXT)
+    title = "Conditional importance" if result.conditional else "Permutation importance"
+    _name_the_bars(ax, [short(result.names[z]) for z in top], title, len(result.names))
     return ax
 
 
-def draw_spectrum(ax: Any, result: Any) -> Any:
-    ax = new_axes((8, 3.8))[0] if ax is None else ax
-    axis, mean = result.zones.axis, result.importances_mean
-    along = np.argsort(axis)[: np.count_nonzero(~np.isnan(axis))]
-    x = axis[along]
-    edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
-    # Where zones overlap, a column shows the more important one.
-    by_column = np.full(len(axis), np.nan)
-    for z in np.argsort(mean):
-        by_column[result.zones.columns(result.names[z])] = mean[z]
-    shades = by_column[along]
-    starts = np.flatnonzero(np.append(True, shades[1:] != shades[:-1]))
-    runs = [
-        (a, b) for a, b in zip(starts, [*starts[1:], len(x)], strict=True) if ~np.isnan(shades[a])
-    ]
-    colours = ScalarMappable(Normalize(0, max(mean.max(), 0) or 1), _SHADES)
-    boxes = PolyCollection(
-        [[(edges[a], 0), (edges[a], 1), (edges[b], 1), (edges[b], 0)] for a, b in runs],
-        facecolors=colours.to_rgba(np.array([shades[a] for a, _ in runs])),
-        linewidths=0,
-        antialiased=False,
-        transform=ax.get_xaxis_transform(),
-    )
-    ax.add_collection(boxes, autolim=False)
-    ax.plot(x, result.mean_spectrum[along], color="black", linewidth=1)
-    ax.margins(x=0)
-    ax.xaxis.set_inverted(along[0] > along[-1])  # As the data has it.
-    ax.set(xlabel="axis", ylabel="mean spectrum", title="Zones by importance")
-    ax.figure.colorbar(colours, ax=ax, pad=0.02).set_label(
-        f"{short(result.metric)} worse by", **AS_TEXT
-    )
+def draw_shapley(ax: Axes | None, result: Any, top: Ints) -> Axes:
+    ax = new_axes((6.5, _height(len(top))))[0] if ax is None else ax
+    places = np.arange(len(top))
+    bars = ax.barh(places, result.mean_absolute[top], color=GREY, alpha=0.35)
+    values = np.moveaxis(result.values[:, top], 1, 0).reshape(len(top), -1)
+    values = values[:, :: 1 + values.shape[1] // _DOTS]
+    heights = places[:, None] + np.random.default_rng(0).uniform(-0.25, 0.25, values.shape)
+    dots = ax.scatter(values, heights, s=5, color=ACCENT, alpha=0.6, linewidths=0, zorder=3)
+    legend(ax, [(dots, "a row"), (bars, "mean size")])
+    ax.set_xlabel(f"part in {result.score}")
+    _name_the_bars(ax, [short(result.names[z]) for z in top], "Shapley values", len(result.names))
     return ax

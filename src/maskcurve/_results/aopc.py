@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maskcurve._results.base import Result, frame
+from maskcurve._results.base import Result, frame, where
 from maskcurve._types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,11 +23,13 @@ class NormalizedAOPC(Result):
     mean : float
         Over the rows that have a value.
     per_row : shape (n,)
-        NaN where a row's bounds coincide.
+        NaN where a row's bounds coincide, or no fold tested it.
     exact : bool
         False if a search found the bounds.
     aopc, worst, best : shape (n,)
         Each row's mean drop under the ranking, and its bounds.
+    masked_after : str or None
+        The step of the pipeline that the masking followed; None for its input.
     metric, engine : str
     """
 
@@ -34,15 +40,16 @@ class NormalizedAOPC(Result):
     worst: Floats
     best: Floats
     metric: str
+    masked_after: str | None
     engine: str
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """A pandas frame with a row for each row of X."""
         return frame(
             {"normalized": self.per_row, "aopc": self.aopc, "worst": self.worst, "best": self.best}
         )
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw a histogram of the rows' values. Returns the Axes."""
         from maskcurve._plots.curves import draw_rows
 
@@ -51,6 +58,6 @@ class NormalizedAOPC(Result):
     def _report(self) -> Iterator[str]:
         how = "exact bounds" if self.exact else "bounds found by a search, not exact"
         yield f"Normalized AOPC: {self.mean:.3f} (0 is the worst order, 1 the best)"
-        yield f"  Metric {self.metric} on {len(self.per_row):,} rows; {how}."
-        if n_flat := int(np.isnan(self.per_row).sum()):
+        yield f"  Metric {self.metric} on {len(self.per_row):,} rows, masked {where(self.masked_after)}; {how}."
+        if n_flat := int((np.isnan(self.per_row) & ~np.isnan(self.aopc)).sum()):
             yield f"  Note: every order ties on {n_flat:,} of the rows, which are left out."

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maskcurve._core.variants import read_only
+from maskcurve._core.data import read_only
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +54,7 @@ def as_json(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def frame(columns: dict[str, Any]) -> Any:
+def frame(columns: dict[str, Any]) -> DataFrame:
     import pandas
 
     return pandas.DataFrame(columns)
@@ -71,10 +74,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
     cells = [header, *([one_line(cell) for cell in row] for row in rows)]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
-        "  " + "  ".join([name.ljust(first), *map(str.rjust, rest, widths)])
+        "  " + "  ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=True)])
         for name, *rest in cells
     ]
 
 
 def interval(low: float, high: float) -> str:
     return "unknown" if math.isnan(low) else f"{low:.4g} to {high:.4g}"
+
+
+def where(masked_after: str | None) -> str:
+    return "at the input" if masked_after is None else f"after {one_line(masked_after)}"

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from maskcurve._core.intervals import percentile_interval
 from maskcurve._inputs.options import nearest
-from maskcurve._results.base import Result, as_json, frame, interval, one_line, table
+from maskcurve._results.base import Result, as_json, frame, interval, one_line, table, where
 from maskcurve._results.faithfulness import Faithfulness, share
 from maskcurve._types import Floats, Name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 class Difference(NamedTuple):
@@ -53,6 +57,11 @@ class Comparison(Result):
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def masked_after(self) -> str | None:
+        """The step of the pipeline that the masking followed; None for its input."""
+        return self.results[0].masked_after
+
     def difference(self, a: Name, b: Name) -> Difference:
         """The area of `a` less that of `b`, with a paired 95% bootstrap interval."""
         gaps = self.resampled_aucs[self._index(a)] - self.resampled_aucs[self._index(b)]
@@ -68,13 +77,13 @@ class Comparison(Result):
             "differences": [dict(zip(keys, as_json(pair), strict=True)) for pair in pairs],
         }
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """A pandas frame with a row for each ranking."""
         names = "auc", "auc_normalized", "percentile", "p_value", "level"
         columns = {name: [getattr(result, name) for result in self.results] for name in names}
         return frame({"ranking": list(self.labels)} | columns)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw every curve over the null's band. Returns the Axes."""
         from maskcurve._plots.curves import draw_curves
 
@@ -84,7 +93,10 @@ class Comparison(Result):
 
     def _report(self) -> Iterator[str]:
         first, best_first = self.results[0], sorted(self.labels, key=lambda label: -self[label].auc)
-        yield f"Rankings compared on {first.null_in_words}: {first.metric}, {first.direction}"
+        yield (
+            f"Rankings compared on {first.null_in_words}: {first.metric}, {first.direction}, "
+            f"masked {where(first.masked_after)}"
+        )
         rows = [
             (label, f"{r.auc:.4g}", share(r.percentile), f"{r.p_value:.3g}", r.level)
             for label, r in ((label, self[label]) for label in best_first)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maskcurve._results.base import Result, frame, some
+from maskcurve._results.base import Result, frame, some, where
 from maskcurve._types import Floats, Name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +25,8 @@ class Extremes(Result):
     exact : bool
         False if a search found them, so that more extreme ones may exist.
     best_curve, worst_curve : shape (k,)
+    masked_after : str or None
+        The step of the pipeline that the masking followed; None for its input.
     metric, direction, engine : str
     """
 
@@ -33,15 +39,16 @@ class Extremes(Result):
     worst_curve: Floats
     metric: str
     direction: str
+    masked_after: str | None
     engine: str
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """A pandas frame with a row for each k."""
         best = {"best": list(self.best), "best_score": self.best_curve}
         worst = {"worst": list(self.worst), "worst_score": self.worst_curve}
         return frame({"k": np.arange(1, len(self.best) + 1)} | best | worst)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw both curves. Returns the Axes."""
         from maskcurve._plots.curves import draw_curves
 
@@ -51,6 +58,6 @@ class Extremes(Result):
 
     def _report(self) -> Iterator[str]:
         how = "exact" if self.exact else "found by a search, not exact"
-        yield f"Extreme rankings ({how}): {self.metric}, {self.direction}"
+        yield f"Extreme rankings ({how}): {self.metric}, {self.direction}, masked {where(self.masked_after)}"
         yield f"  Best, area {self.best_auc:.4g}: {some(self.best)}."
         yield f"  Worst, area {self.worst_auc:.4g}: {some(self.worst)}."

@@ -1,48 +1,71 @@
 """Each row's mean drop, scaled between that row's worst and best order."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maskcurve._core import lattice
+from maskcurve._core.batch import Batch, ZoneSets
+from maskcurve._core.budget import MIB
 from maskcurve._core.paths import Paths
-from maskcurve._core.scorer import row_scores
 from maskcurve._core.search import Search
 from maskcurve._core.sets import n_words
-from maskcurve._core.variants import Masked, even_spans, spans
-from maskcurve._inputs.options import DEFAULT_BUDGET, choice
-from maskcurve._inputs.ranking import read_depth, read_ranking, zones_behind
+from maskcurve._core.spans import cut, even_spans, how_many
+from maskcurve._evaluation.evaluator import Evaluator
+from maskcurve._evaluation.opening import Workload, open_evaluator
+from maskcurve._evaluation.problem import Masks, Measure, Problem, Settings, read_problem
+from maskcurve._evaluation.scorer import Scorer
+from maskcurve._inputs import options
+from maskcurve._inputs.options import DEFAULT_BUDGET
+from maskcurve._inputs.ranking import zones_behind
+from maskcurve._inputs.zoning import ZonesLike
 from maskcurve._results.aopc import NormalizedAOPC
-from maskcurve._studies.progress import Progress
-from maskcurve._studies.study import Fill, Measure, Running, Study
-from maskcurve._types import Floats, Sets
+from maskcurve._studies import walking
+from maskcurve._studies.judging import read_orders
+from maskcurve._studies.known import in_engine_order, new_table, open_known
+from maskcurve._studies.parameters import documented
+from maskcurve._types import (
+    EngineName,
+    FillLike,
+    Floats,
+    Ints,
+    ModelLike,
+    Name,
+    RankingLike,
+    Sets,
+    Show,
+    TableLike,
+)
 
 _MAX_SETS = 2**16
+#: The sets of one round of a search, for a run of rows; and the heights of a lattice on one.
+_SEARCH_BYTES, _LATTICE_BYTES = 2 * MIB, 16 * MIB
+#: About how many sets a search evaluates for each zone.
+_SEARCHED = 64
+_SHIFTS = "step_shift", "probability_shift", "decision_function_shift", "mean_abs_diff"
 
 
+@documented
 def normalized_aopc(
-    model: Any,
-    X: Any,
-    ranking: Any,
+    model: ModelLike,
+    X: TableLike,
+    ranking: RankingLike,
     *,
-    zones: Any = None,
-    fill: Any = "mean",
-    reference: Any = None,
+    zones: ZonesLike = None,
+    mask_after: str | None = "auto",
+    fill: FillLike = "mean",
+    reference: TableLike | None = None,
     metric: str = "auto",
-    sample_weight: Any = None,
-    output: Any = None,
+    sample_weight: ArrayLike | None = None,
+    output: Name | None = None,
     max_k: int | None = None,
-    engine: str = "auto",
+    engine: EngineName = "auto",
     max_batch_bytes: float | None = DEFAULT_BUDGET,
     n_jobs: int | None = None,
-    progress: bool | str = "auto",
+    progress: Show = "auto",
 ) -> NormalizedAOPC:
     """For each row, the ranking's mean drop on a scale from the worst order (0) to the best (1).
-
-    The bounds are exact while there are 2**16 sets of zones at most: up to 16 zones, or more with a
-    small `max_k`. Beyond that a search finds each row's bounds, and ``exact`` is False.
 
     Parameters
     ----------
@@ -50,11 +73,14 @@ def normalized_aopc(
         "auto" is "target_drop" for a classifier with scores, "label_flip" for one without, and
         "mean_abs_diff" for anything else. Any metric that needs no y can be named.
 
-    The other parameters are those of `faithfulness`.
-
     Returns
     -------
     NormalizedAOPC
+
+    Notes
+    -----
+    The bounds are exact while there are 2**16 sets of zones at most: up to 16 zones, or more with a
+    small `max_k`. Beyond that a search finds each row's bounds, and ``exact`` is False.
 
     Examples
     --------
@@ -64,84 +90,86 @@ def normalized_aopc(
     >>> normalized_aopc(lambda X: X.sum(axis=1), X, [0, 1, 2], fill="zero").per_row
     array([1., 0.])
     """
-    shifts = "probability_shift", "decision_function_shift", "mean_abs_diff"
-    choice("metric", metric, ("auto", "target_drop", "label_flip", *shifts))
-    if metric == "auto" and any(hasattr(model, m) for m in ("predict_proba", "decision_function")):
-        metric = "target_drop"
-    measure = Measure([metric], None, sample_weight, output)
-    running = Running(engine, max_batch_bytes, n_jobs, progress)
-    study = Study(model, X, zones_behind([ranking], zones), Fill(fill, reference), measure, running)
-    order, n_zones = read_ranking(ranking, study.zones), study.layout.n_zones
-    depth = read_depth(max_k, len(order), n_zones, "mean")
-    paths = Paths(study.layout, "deletion", "mean")
+    options.choice("metric", metric, ("auto", "target_drop", "label_flip", *_SHIFTS))
+    masks = Masks(zones_behind([ranking], zones), mask_after, fill, reference)
+    measure = Measure([metric], None, sample_weight, output, "drop")
+    problem = read_problem(
+        model, X, masks, measure, Settings(engine, max_batch_bytes, n_jobs, progress)
+    )
+    (orders,) = read_orders(problem, {"ranking": ranking}, max_k, "mean")
+    paths = Paths(problem.layout, "deletion", "mean")
 
-    own = paths.sets(order[None, :depth])
-    if exact := lattice.fits(n_zones, depth, _MAX_SETS):
-        curves, low, high = _exact_bounds(study, lattice.Lattice(paths, depth), own)
-    else:
-        curves = _by_row(study, own, study.rows)
-        low, high = _searched_bounds(study, paths, depth)
+    exact = lattice.fits(problem.n_zones, orders.shape[1], _MAX_SETS)
+    evaluator, found = (_exact_bounds if exact else _searched_bounds)(problem, paths, orders)
 
-    aopc = curves.mean(axis=0)
+    aopc, low, high = problem.for_rows_of_X(found.T).T
     low, high = np.minimum(low, aopc), np.maximum(high, aopc)  # The ranking is an order too.
-    apart = high - low > [study.metric.tolerance(size) for size in np.abs(curves).max(axis=0)]
+    tolerances = evaluator.metric.row_tolerances(np.abs(found).max(axis=0))
+    apart = high - low > problem.for_rows_of_X(tolerances)
     per_row = np.divide(aopc - low, high - low, out=np.full(len(aopc), np.nan), where=apart)
-    weights = study.metric.loss.weights[apart]
+    weights = np.bincount(problem.rows_of_X, problem.target.weights, len(aopc))[apart]
     mean = float(np.average(per_row[apart], weights=weights)) if weights.any() else np.nan
-    how = study.metric.name, study.scorer.engine.name
+    how = evaluator.metric.name, problem.masked_after, evaluator.traits.name
     return NormalizedAOPC(mean, per_row, exact, aopc, low, high, *how)
 
 
-def _by_row(study: Study, sets: Sets, rows: range) -> Floats:
-    """Each row's score (V, rows) for each set."""
-    # In numeric order each set is one zone more than a recent one, which engines profit from.
-    rising = np.lexsort(sets.T)
-    scores, done = np.empty((len(sets), len(rows))), 0
-
-    def batches(first: int, size: int) -> Iterator[Masked]:
-        for run in spans(range(len(sets)), size, first):
-            yield Masked(sets[rising[run.start : run.stop]], rows)
-
-    def collect(batch: Floats) -> None:
-        nonlocal done
-        scores[rising[done : done + len(batch)]] = batch
-        done += len(batch)
-
-    study.evaluate(row_scores, batches, len(sets), collect)
-    return scores
+def _own_batch(paths: Paths, orders: Ints, rows: range) -> Batch:
+    return walking.batch_of(
+        paths, orders[None, cut(rows)] if len(orders) > 1 else orders[None], rows
+    )
 
 
-def _exact_bounds(study: Study, every: lattice.Lattice, own: Sets) -> tuple[Floats, Floats, Floats]:
-    """The ranking's curves (k, n), and the bounds. A few rows at a time, if memory is short."""
-    sets = every.chosen
-    study.expected = len(sets)
-    chunks = even_spans(study.rows, max(1, int(min(study.budget / 4, 2**27) // (16 * len(sets)))))
-    if len(chunks) > 1:
-        _by_row(study, own, study.rows)  # The engine is chosen and checked on all rows.
-    places = [np.flatnonzero((sets == each).all(axis=1))[0] for each in own]
-    parts = []
-    for rows in chunks:
-        points = _by_row(study, sets, rows)
-        parts.append(np.vstack([points[places], *every.row_bounds(points)]))
-    joined = np.hstack(parts)
-    return joined[:-2], joined[-2], joined[-1]
+def _exact_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Evaluator, Floats]:
+    """Each row's mean under the ranking, under its worst order and under its best: (3, n)."""
+    every, table = lattice.Lattice(paths, orders.shape[1]), new_table(problem.n_zones)
+    table.add(in_engine_order(every.chosen, problem.n_zones))
+    known = open_known(problem, table, len(table), len(table))
+    metric, found, n_sets = known.evaluator.metric, np.empty((3, len(problem.rows))), len(table)
+    own_sets = paths.sets(orders).reshape(-1, n_words(problem.n_zones))
+    for rows, outputs, places in known.runs(np.concatenate([every.chosen, own_sets])):
+        own = np.broadcast_to(
+            places[n_sets:].reshape(len(orders), -1).T, (orders.shape[1] + 1, len(problem.rows))
+        )
+        for run in even_spans(rows, how_many(_LATTICE_BYTES, 8 * outputs[:, :, 0].size)):
+            here, inside = cut(run), outputs[..., cut(run, rows.start)]
+            along = np.take_along_axis(inside, own[:, None, here], axis=0)
+            found[0, here] = walking.row_areas(paths, metric, _own_batch(paths, orders, run), along)
+            if metric.stepwise:
+                values = metric.view(inside[places[:n_sets]], here)
+            else:
+                values = metric.row_scores(inside, here)[places[:n_sets], None]
+            found[1:, here] = every.row_bounds(values, metric.stepwise)
+    return known.evaluator, found
 
 
-def _searched_bounds(study: Study, paths: Paths, depth: int) -> Floats:
-    n_zones = paths.layout.n_zones
-    room = min(study.budget / 16, 2**21) // (n_zones * (32 + 8 * n_words(n_zones)))
-    bounds = np.empty((2, len(study.rows)))
-    with study.named_errors(), Progress(study.running.progress, bounds.size) as bar:
-        for rows in even_spans(study.rows, max(1, int(room))):
-            search = Search(paths, depth, len(rows), partial(_own_sets, study, rows))
-            for side, sign in enumerate((-1, 1)):
-                bounds[side, rows.start : rows.stop] = search.run(sign)[1]
-                bar.advance(len(rows))
-    return bounds
+def _searched_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Evaluator, Floats]:
+    n_zones, found = problem.n_zones, np.empty((3, len(problem.rows)))
+    evaluator = open_evaluator(problem, Workload(_SEARCHED * n_zones))
+    traits, row_bytes = evaluator.traits, n_zones * (32 + 8 * n_words(n_zones))
+    size = how_many(min(problem.budget.draws, _SEARCH_BYTES), row_bytes)
+    if traits.name == "loop":  # It calls the model on all the rows anyway.
+        size = len(problem.rows)
+    else:
+        size = min(size, traits.rows, how_many(traits.cells, _SEARCHED * n_zones // 16))
+    batches = ((rows, _own_batch(paths, orders, rows)) for rows in even_spans(problem.rows, size))
+    for rows, values in evaluator.map(partial(_search, paths), batches, orders.shape[1] + 1):
+        found[:, cut(rows)] = values
+    return evaluator, found
 
 
-def _own_sets(study: Study, rows: range, sets: Sets) -> Floats:
-    """The scores (rows, m) of sets (rows, m, words), each on its own row alone."""
-    cells = np.repeat(np.arange(rows.start, rows.stop), sets.shape[1])
-    outputs = study.scorer.engine.rowwise(sets, rows)[study.metric.method]
-    return study.metric.row_scores(outputs, cells).reshape(len(rows), -1)
+def _search(paths: Paths, scorer: Scorer, batch: Batch) -> Floats:
+    """For the batch of the ranking on a run of rows."""
+    own = walking.row_areas(paths, scorer.metric, batch, scorer.read(batch))
+    assert own is not None
+    search = Search(paths, len(batch) - 1, len(batch.rows), partial(_rises, scorer, batch.rows))
+    return np.vstack([own, *(search.run(sign)[1] for sign in (-1, 1))])
+
+
+def _rises(scorer: Scorer, rows: range, sets: Sets, before: Ints, after: Ints) -> Floats:
+    """Each row's own, for its own sets (rows, m, words)."""
+    metric = scorer.metric
+    outputs = scorer.read(Batch(rows, ZoneSets(np.ascontiguousarray(sets.swapaxes(0, 1)))))
+    if metric.stepwise:
+        return metric.row_steps(outputs[np.column_stack([before, after])], cut(rows))[:, 0].T
+    scores = metric.row_scores(outputs, cut(rows))
+    return (scores[after] - scores[before]).T

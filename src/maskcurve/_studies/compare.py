@@ -1,60 +1,86 @@
 """Is one ranking better than another?"""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from maskcurve._core.intervals import bootstrap, unit_scores
+from maskcurve._core.batch import UNMASKED, Batch
+from maskcurve._core.intervals import bootstrap, lots, unit_means
+from maskcurve._evaluation.problem import Masks, Measure, Settings, read_problem
 from maskcurve._inputs import options
-from maskcurve._inputs.null import read_null
-from maskcurve._inputs.ranking import read_depth, read_ranking, zones_behind
-from maskcurve._inputs.table import group_numbers
+from maskcurve._inputs.options import DEFAULT_BUDGET
+from maskcurve._inputs.ranking import zones_behind
+from maskcurve._inputs.rows import read_units
+from maskcurve._inputs.zoning import ZonesLike
+from maskcurve._metrics.losses import ALL
+from maskcurve._metrics.metric import Metric
 from maskcurve._results.comparison import Comparison
-from maskcurve._studies.masking import Masking
-from maskcurve._studies.null import judge
-from maskcurve._studies.study import Fill, Measure, Running, Study
-from maskcurve._types import Name
+from maskcurve._studies.judging import judge, read_orders
+from maskcurve._studies.masking import read_paths
+from maskcurve._studies.parameters import documented
+from maskcurve._types import (
+    Area,
+    Direction,
+    EngineName,
+    FillLike,
+    Floats,
+    Ints,
+    MetricLike,
+    ModelLike,
+    Name,
+    NullLike,
+    RankingLike,
+    Seed,
+    Show,
+    TableLike,
+)
+
+#: Someone else's metric has no value for one row, and is jackknifed over this many lots of them.
+_MOST_LOTS = 20
 
 
+@documented
 def compare(
-    model: Any,
-    X: Any,
-    rankings: Mapping[Name, Any],
+    model: ModelLike,
+    X: TableLike,
+    rankings: Mapping[Any, RankingLike],
     *,
-    groups: Any = None,
-    zones: Any = None,
-    fill: Any = "mean",
-    reference: Any = None,
-    metric: Any = "auto",
-    y: Any = None,
-    sample_weight: Any = None,
-    output: Any = None,
+    groups: ArrayLike | None = None,
+    zones: ZonesLike = None,
+    mask_after: str | None = "auto",
+    fill: FillLike = "mean",
+    reference: TableLike | None = None,
+    metric: MetricLike = "auto",
+    y: TableLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    output: Name | None = None,
     max_k: int | None = None,
-    direction: str = "deletion",
-    area: str = "trapezoid",
-    null: Any = 1000,
-    rng: Any = None,
-    engine: str = "auto",
-    max_batch_bytes: float | None = options.DEFAULT_BUDGET,
+    direction: Direction = "deletion",
+    area: Area = "trapezoid",
+    null: NullLike = 1000,
+    rng: Seed = None,
+    engine: EngineName = "auto",
+    max_batch_bytes: float | None = DEFAULT_BUDGET,
     n_jobs: int | None = None,
-    progress: bool | str = "auto",
+    progress: Show = "auto",
 ) -> Comparison:
     """Judge several rankings on one null and one set of predictions, and bootstrap their gaps.
 
     Parameters
     ----------
     rankings : mapping of label to ranking
-        All are cut to the length of the shortest, or to `max_k`.
-    groups : shape (n,), optional
-        Rows of one group, such as replicates of a specimen, are resampled together.
-
-    The other parameters are those of `faithfulness`. Beyond its memory, this keeps the model's
-    outputs on the rankings' own variants.
+        Each as `faithfulness` takes it. All are cut to the length of the shortest, or to `max_k`.
 
     Returns
     -------
     Comparison
+
+    Notes
+    -----
+    The model, the fill and the rankings are held fixed, and the rows or groups are resampled.
 
     Examples
     --------
@@ -67,27 +93,41 @@ def compare(
     """
     if not isinstance(rankings, Mapping) or not rankings:
         raise TypeError("rankings must be a mapping of label to ranking, with one ranking at least")
-    measure = Measure([metric], y, sample_weight, output)
-    running = Running(engine, max_batch_bytes, n_jobs, progress)
-    zones = zones_behind(rankings.values(), zones)
-    study = Study(model, X, zones, Fill(fill, reference), measure, running)
-    masking, n_rows = Masking(study, direction, area), len(study.rows)
-    read = [read_ranking(each, study.zones, f"rankings[{key!r}]") for key, each in rankings.items()]
-    depth = read_depth(max_k, min(map(len, read)), masking.n_zones, area)
-    orders = np.array([order[:depth] for order in read])
-    units = np.arange(n_rows) if groups is None else group_numbers(groups, "groups", n_rows)
+    masks = Masks(zones_behind(rankings.values(), zones), mask_after, fill, reference)
+    settings = Settings(engine, max_batch_bytes, n_jobs, progress)
+    problem = read_problem(model, X, masks, Measure([metric], y, sample_weight, output), settings)
+    paths = read_paths(problem, direction, area)
+    named = {f"rankings[{label!r}]": each for label, each in rankings.items()}
+    orders = read_orders(problem, named, max_k, area)
+    units = read_units(groups, problem.table)[problem.rows_of_X]
     generator = options.generator(rng)
-    null_orders = read_null(null, masking.n_zones, depth, generator)
+    seed = options.seed(generator)
 
-    rows = masking.table.add(masking.paths.sets(orders))
-    masking.keep = int(rows.max())
-    results = judge(masking, orders, null_orders)
+    lot_of = None
+    if problem.specs[0].opaque:
+        units = np.unique_inverse(units).inverse_indices
+        lot_of = lots(int(units.max()) + 1, _MOST_LOTS, generator)[units]
+    results, areas, _ = judge(problem, paths, orders, null, seed, partial(_jackknife, lot_of))
 
-    outputs = np.concatenate([study.metric.baseline[None], *masking.kept])
-    scores, weights = unit_scores(study.metric, outputs, units, generator)
-    points = masking.paths.points(scores[rows]).reshape(len(orders), depth, len(weights))
-    areas = [
-        masking.paths.areas(order[None], each.T) for order, each in zip(orders, points, strict=True)
-    ]
-    resampled = bootstrap(np.array(areas), weights, generator)
+    assert areas is not None
+    if lot_of is None:
+        areas, weights = unit_means(areas, problem.target.weights, units)
+    else:
+        weights = np.full(areas.shape[1], 1 / areas.shape[1])
+    resampled = bootstrap(areas, weights, generator)
     return Comparison(tuple(rankings), tuple(results), resampled, len(weights))
+
+
+def _jackknife(lot_of: Ints | None, metric: Metric, outputs: Floats, batch: Batch) -> Floats:
+    """A value (V, lots) for each lot of rows, whose mean is the score and whose spread is its error."""
+    assert lot_of is not None
+    n_lots, viewed = int(lot_of.max()) + 1, metric.view(outputs, ALL)
+    without = np.zeros((len(viewed), n_lots))
+    for lot in range(n_lots if n_lots > 1 else 0):
+        rows = np.flatnonzero(lot_of != lot)
+        before = metric.on_cells(metric.viewed[0][:, rows], batch, UNMASKED, rows)
+        for v in np.flatnonzero(metric.moved(viewed)).tolist():
+            without[v, lot] = metric.on_cells(viewed[v][:, rows], batch, v, rows) - before
+    lead = without.mean(axis=1, keepdims=True) - without
+    values: Floats = metric.scores(outputs, batch)[:, None] + (n_lots - 1) * lead
+    return values

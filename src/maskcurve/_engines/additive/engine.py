@@ -1,205 +1,185 @@
 """Evaluate a form on variants, a tile of rows at a time so that the work stays in cache."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from maskcurve._core.layout import Groups
-from maskcurve._core.variants import Masked, Shuffled, Variants, even_spans, spans
-from maskcurve._engines.additive.energy import Energy
+from maskcurve._core.batch import Batch, ZonePaths, ZoneSets
+from maskcurve._core.budget import MIB
+from maskcurve._core.engine import Changes, Engine, Outputs, Traits
+from maskcurve._core.pieces import pieces_of
+from maskcurve._core.sets import unpack
+from maskcurve._core.spans import cut, even_spans, how_many, spans
 from maskcurve._engines.additive.form import Form
-from maskcurve._engines.additive.sums import apply_sets, swap_columns
-from maskcurve._engines.shortcut import Request
+from maskcurve._engines.additive.sums import apply_paths, apply_sets, read_out_paths
+from maskcurve._engines.additive.tables import Tables
+from maskcurve._engines.heads import identity
+from maskcurve._engines.request import Request
+from maskcurve._engines.stacked import Stacked
 from maskcurve._types import Floats, Ints
 
-#: The sums being worked on, a batch's raw scores, and the tables kept between batches.
-_STATE_BYTES = 2**20
-_OUTPUT_BYTES = 2**21
-_TABLE_BYTES = 2**26
-#: Sums in a batch at most, which keeps a batch to a fraction of a second.
+#: The sums being worked on, and a batch's raw scores.
+_STATE_BYTES, _OUTPUT_BYTES = MIB // 2, MIB
+#: The sums of one variant in a tile, and the fewest rows that still vectorise.
+_TILE_SUMS, _FEWEST_ROWS = 8192, 32
+#: A batch may hold several tiles, up to this many rows.
+_BATCH_ROWS = 512
+#: Sums in a batch at most, which keeps it to a fraction of a second.
 _BATCH_SUMS = 2**28
-#: Exponents that add up to less than this can be multiplied as factors without leaving float64.
-_SAFE_EXPONENT = 600
+
+#: The number of a run's first variant, and its raw scores (V, C, m) on one tile.
+type _Run = tuple[int, Floats]
 
 
-class _Table(NamedTuple):
-    """A tile's unmasked state, and each atom's term, or its factor if `multiply`."""
+class Additive(Engine):
+    """With a `model`, the heads are its own predict on the narrow batch that the sums make."""
 
-    base: Floats
-    atoms: Floats
-    multiply: bool
+    def __init__(self, form: Form, request: Request, model: Stacked | None = None) -> None:
+        layout, budget = request.data.layout, request.budget
+        self._form, self._layout, self._n_sums = form, layout, form.weights.shape[1]
+        self._tables = Tables(form, request.data, budget.tables)
+        self._wild = self._tables.wild_rows()
+        self._pieces = None if request.shuffles else pieces_of(layout)
+        n_terms = 0 if request.shuffles else len(layout.atoms.columns.sizes)
+        n_terms += 2 * len(self._pieces) if self._pieces else 0
+        # A row's part in the tables, and in the changes that they are made from.
+        row_bytes = 8 * (self._n_sums * (1 + n_terms) + 2 * layout.n_columns)
+        widest = max(self._n_sums, form.widest)
+        affordable = how_many(budget.tables / 2, row_bytes)
+        self._tile_rows = min(max(_FEWEST_ROWS, _TILE_SUMS // widest), affordable)
+        self._state_cells = how_many(min(budget.call / 4, _STATE_BYTES), 8 * widest)
+        n_scores = form.body(np.ones((1, self._n_sums, 1))).shape[1]
+        cells = min(
+            how_many(min(budget.outputs, _OUTPUT_BYTES), 8 * n_scores), _BATCH_SUMS // widest
+        )
+        plain = form.body is identity and form.curvature is None and not len(self._wild)
+        self._traits = Traits(
+            "additive",
+            cells=cells,
+            rows=max(self._tile_rows, min(_BATCH_ROWS, affordable)),
+            width=max(2, n_scores) if request.model.is_classifier else n_scores,
+            threaded=True,
+            walks=self._pieces is not None,
+            linear=tuple(
+                m for m, head in form.heads.items() if head is identity and plain and self._pieces
+            ),
+            # Labels defer their close calls, and a link that overflows leaves the error to the model.
+            defers=form.defers
+            or len(self._wild) > 0
+            or any(
+                form.heads[m] is np.exp or (m == "predict" and request.model.is_classifier)
+                for m in request.methods
+            ),
+        )
+        if model is not None:
+            rest = model.traits
+            cells = min(rest.cells, how_many(budget.outputs, 8 * self._n_sums))
+            self._traits = replace(
+                self._traits,
+                cells=cells,
+                one_call=rest.one_call,
+                width=rest.width,
+                threaded=False,
+                walks=False,
+            )
 
+    @property
+    def traits(self) -> Traits:
+        return self._traits
 
-class Additive:
-    """With `at_once`, the heads are someone's predict, and they get batches as large as may be."""
+    def outputs(self, batch: Batch, methods: tuple[str, ...]) -> Outputs:
+        with np.errstate(over="ignore"):
+            scores = self._scores(batch)
+            wild = self._wild[(self._wild >= batch.rows.start) & (self._wild < batch.rows.stop)]
+            scores[..., wild - batch.rows.start] = np.nan
+            return {m: np.ascontiguousarray(self._form.heads[m](scores)) for m in methods}
 
-    name = "additive"
-    keeps_ties = False
-
-    def __init__(self, form: Form, request: Request, at_once: bool = False) -> None:
-        self._form, self._problem, self._at_once = form, request.problem, at_once
-        self._heads = {method: form.heads[method] for method in request.methods}
-        self.doubts = form.doubts or (not at_once and "decision_function" in form.heads)
-        self.threaded, self._budget = not at_once, request.budget
-        self._n_sums = form.weights.shape[1]
-        self._n_scores = form.body(np.ones((1, self._n_sums, 1))).shape[1]
-        self._curvature = np.zeros(0) if form.curvature is None else form.curvature
-        n_rows, n_columns = self._problem.X.shape
-        n_terms = 1 if request.repeats else 1 + len(self._problem.layout.atoms.columns.sizes)
-        kept_bytes = 8 * self._n_sums * n_terms
-        room = min(self._budget / 4, _TABLE_BYTES)
-        self._keeps_tables = kept_bytes * n_rows <= room
-        self._tables: dict[range, _Table] = {}
-        self._energy = form.energy and Energy(form.energy, self._problem, room / 2)
-        self._bases: dict[range, Floats] = {}
-        in_cache = max(32, 8192 // self._n_sums)
-        self._tile_rows = max(1, int(min(in_cache, room // (kept_bytes + 32 * n_columns))))
-
-    def batch_size(self, total: int, workers: int) -> int:
-        n_rows = len(self._problem.X)
-        if self._at_once:
-            variant_bytes = 8 * self._n_sums * n_rows
-            if workers == 1 and variant_bytes * total <= self._budget / 4:
-                return total
-            return max(1, int(min(min(self._budget / 16, 2**23) // variant_bytes, total / 32)))
-        # Tables that cannot be kept are made again for each batch, so batches have to be larger.
-        room = min(self._budget / 32, _OUTPUT_BYTES * (1 if self._keeps_tables else 16))
-        variant_bytes = 8 * n_rows * self._n_scores
-        return max(1, int(min(room // variant_bytes, _BATCH_SUMS // (self._n_sums * n_rows))))
-
-    def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]:
-        scores = self._scores(variants)
-        return {method: np.ascontiguousarray(head(scores)) for method, head in self._heads.items()}
-
-    def _scores(self, variants: Variants) -> Floats:
-        rows = variants.rows
+    def changes(self, rows: range) -> list[Changes]:
+        assert self._pieces is not None
         tiles = even_spans(rows, self._tile_rows)
-        room = min(self._budget / 16, _OUTPUT_BYTES if self._n_sums == 1 else _STATE_BYTES)
-        step = max(1, int(room // (8 * self._n_sums * len(tiles[0]))))
-        if isinstance(variants, Masked):
-            pieces = self._masked(variants, tiles, step)
-        else:
-            pieces = self._shuffled(variants, tiles, step)
-        scores, energy = None, self._energy(variants) if self._energy else None
-        for first, tile, state in pieces:
-            columns = slice(tile.start - rows.start, tile.stop - rows.start)
-            here = slice(first, first + len(state))
-            if energy is not None:
-                state[:, -1] = energy[here, columns]
-            piece = self._form.body(state)
-            shape = (len(variants), piece.shape[1], len(rows))
-            if piece.shape == shape:
-                return piece
-            scores = np.empty(shape) if scores is None else scores
-            scores[here, :, columns] = piece
+        terms = (self._tables.of_pieces(t).terms.reshape(-1, self._n_sums, len(t)) for t in tiles)
+        return [Changes(tile, self._pieces, each) for tile, each in zip(tiles, terms, strict=True)]
+
+    def _scores(self, batch: Batch) -> Floats:
+        scores, tiles = None, even_spans(batch.rows, self._tile_rows)
+        for tile in tiles:
+            for first, part in self._runs(batch if len(tiles) == 1 else batch.narrowed(tile)):
+                shape = len(batch), part.shape[1], len(batch.rows)
+                if part.shape == shape:
+                    return part
+                scores = np.empty(shape) if scores is None else scores
+                scores[first : first + len(part), :, cut(tile, batch.rows.start)] = part
         assert scores is not None
         return scores
 
-    def _masked(
-        self, variants: Masked, tiles: list[range], step: int
-    ) -> Iterator[tuple[int, range, Floats]]:
-        atoms = self._problem.layout.atoms
-        links = atoms.of_zone[:], atoms.zones[:]  # Numba takes plain tuples faster.
-        sets = np.concatenate([np.zeros((2, variants.sets.shape[1]), np.uint64), variants.sets])
-        for tile in tiles:
-            # The unmasked variant needs no table, and a study of shuffles has none.
-            table = self._table(tile) if sets.any() else self._bare_table(tile)
-            states = np.empty((3 + min(step, len(variants)), len(table.base)))
-            states[:2] = table.base
-            for run in spans(range(len(variants)), step):
-                # Two states are known: the unmasked one, and the last of the run before.
-                known = sets[run.start : run.stop + 2].copy()
-                known[0] = 0
-                apply_sets(known, 2, table.atoms, table.multiply, *links, states)
-                states[1] = states[1 + len(run)]
-                state = states[2 : 2 + len(run)].reshape(len(run), self._n_sums, len(tile))
-                yield run.start, tile, state if table.multiply else self._finished(state)
+    def _runs(self, batch: Batch) -> Iterator[_Run]:
+        tile, zones = batch.rows, batch.zones
+        # Sums that are the scores already need not stay in cache for a body.
+        size = len(batch) if self._form.body is identity else how_many(self._state_cells, len(tile))
+        if isinstance(zones, range):
+            assert batch.donors is not None
+            return self._shuffled(zones, batch.donors, tile, size)
+        if isinstance(zones, ZonePaths):
+            return self._along(zones, tile, size)
+        return (self._row_by_row if batch.per_row else self._masked)(zones, tile, size)
 
-    def _shuffled(
-        self, variants: Shuffled, tiles: list[range], step: int
-    ) -> Iterator[tuple[int, range, Floats]]:
-        n_repeats = len(variants.repeats)
-        zones = self._problem.layout.zones
-        # Each part is a few zones, their columns copied out once for all tiles.
-        most_columns = min(self._budget / 16, _TABLE_BYTES) // (8 * len(self._problem.X))
-        n_zones = max(1, int(most_columns // max(1, zones.part(variants.zones).sizes.max())))
-        for part in spans(variants.zones, n_zones):
-            groups = zones.part(part)
-            donor = self._columns(self._problem.X, groups.members)
-            weights = self._form.weights[groups.members]
-            for tile in tiles:
-                base, own = self._base(tile), np.ascontiguousarray(donor[:, tile.start : tile.stop])
-                sources = np.ascontiguousarray(variants.permutations[:, tile.start : tile.stop])
-                for run in spans(range(len(part)), max(1, step // n_repeats)):
-                    starts = groups.starts[run.start : run.stop + 1]
-                    for repeats in spans(range(n_repeats), step):
-                        state = np.empty((len(run), len(repeats), *base.shape))
-                        rows = sources[repeats.start : repeats.stop]
-                        swap_columns(
-                            own, donor, rows, starts, weights, self._curvature, base, state
-                        )
-                        zone = part.start - variants.zones.start + run.start
-                        first = zone * n_repeats + repeats.start
-                        yield first, tile, self._finished(state.reshape(-1, *base.shape))
+    def _finished(self, states: Floats, multiplied: bool = False) -> Floats:
+        if self._form.exponential and not multiplied:
+            np.exp(states, out=states)
+        return self._form.body(states)
 
-    def _finished(self, sums: Floats) -> Floats:
-        return np.exp(sums, out=sums) if self._form.exponential else sums
+    def _masked(self, zones: ZoneSets, tile: range, size: int) -> Iterator[_Run]:
+        sets, atoms = zones.array[:, 0], self._layout.atoms
+        if not sets.any():  # The unmasked variant needs no table, and a study of shuffles has none.
+            yield 0, self._finished(np.tile(self._tables.base(tile), (len(sets), 1, 1)))
+            return
+        table, links = self._tables.of_atoms(tile), (atoms.of_zone[:], atoms.zones[:])
+        # Two states are known: the unmasked one, and the last of the run before.
+        states = np.empty((2 + min(size, len(sets)), len(table.base)))
+        states[:2], known = table.base, np.zeros((2, sets.shape[1]), np.uint64)
+        for run in spans(range(len(sets)), size):
+            apply_sets(
+                np.concatenate([known, sets[cut(run)]]), table.terms, table.multiply, *links, states
+            )
+            states[1], known[1] = states[1 + len(run)], sets[run.stop - 1]
+            new = states[2 : 2 + len(run)].reshape(len(run), self._n_sums, len(tile))
+            yield run.start, self._finished(new, table.multiply)
 
-    def _columns(self, rows: Floats, columns: Ints) -> Floats:
-        """Those columns, measured from the origin, as rows of float64."""
-        picked = np.ascontiguousarray(rows.T[columns], dtype=np.float64)
-        if self._form.origin is not None:
-            picked -= self._form.origin[columns, None]
-        return picked
+    def _row_by_row(self, zones: ZoneSets, tile: range, size: int) -> Iterator[_Run]:
+        """Each row's sets, as a matrix of its masked atoms times the matrix of their terms."""
+        _, terms, multiply = self._tables.of_atoms(tile)
+        terms = (np.log(terms) if multiply else terms).reshape(len(terms), -1, len(tile))
+        terms, (starts, members) = terms.transpose(2, 0, 1).copy(), self._layout.atoms.zones
+        for run in spans(range(len(zones)), min(size, how_many(_STATE_BYTES, terms[:, :, 0].size))):
+            sets = zones.array[cut(run)].swapaxes(0, 1).reshape(len(tile) * len(run), -1)
+            masks = unpack(sets, self._layout.n_zones)
+            if self._layout.overlaps:
+                masks = np.logical_or.reduceat(masks[:, members], starts[:-1], axis=1)
+            sums = masks.reshape(len(tile), len(run), -1).astype(np.float64) @ terms
+            yield run.start, self._finished(sums.transpose(1, 2, 0) + self._tables.base(tile))
 
-    def _base(self, tile: range) -> Floats:
-        """The unmasked sums, shape (H, m)."""
-        if tile in self._bases:
-            return self._bases[tile]
-        form, rows = self._form, self._problem.X[tile.start : tile.stop]
-        if form.origin is not None:
-            rows = rows - form.origin
-        base: Floats = form.weights.T @ rows.T + form.bias[:, None]
-        if form.curvature is not None:
-            base += form.curvature[:, None] * np.einsum("ij,ij->i", rows, rows)
-        if self._keeps_tables:
-            self._bases[tile] = base
-        return base
+    def _along(self, paths: ZonePaths, tile: range, size: int) -> Iterator[_Run]:
+        assert self._pieces is not None
+        pieces, readout = self._pieces.along(paths.array), self._form.readout
+        if readout is not None and self._tables.of_atoms(tile).multiply:
+            base, factors, _ = self._tables.row_by_row(tile)
+            out = np.empty((len(tile), len(paths), len(readout.offset)))
+            read_out_paths(base, factors, pieces, paths.shortest, readout.matrix.T.copy(), out)
+            yield 0, np.add(out.transpose(1, 2, 0), readout.offset[:, None], order="C")
+            return
+        base, terms, multiply = self._tables.of_pieces(tile)
+        for run in spans(range(len(pieces)), how_many(size, paths.n_prefixes)):
+            states = np.empty((len(run), paths.n_prefixes, len(base)))
+            apply_paths(base, terms, pieces[cut(run)], multiply, states)
+            sums = states.reshape(-1, self._n_sums, len(tile))
+            yield run.start * paths.n_prefixes, self._finished(sums, multiply)
 
-    def _bare_table(self, tile: range) -> _Table:
-        return _Table(self._base(tile).ravel(), np.empty((0, 0)), False)
-
-    def _table(self, tile: range) -> _Table:
-        if tile in self._tables:
-            return self._tables[tile]
-        base = self._base(tile)
-        terms = self._terms(self._problem.layout.atoms.columns, tile).reshape(-1, base.size)
-        table = _Table(base.ravel(), terms, False)
-        if self._form.exponential:
-            reach = np.abs(base).max() + np.maximum(terms.max(axis=1), -terms.min(axis=1)).sum()
-            if reach < _SAFE_EXPONENT:
-                table = _Table(np.exp(table.base), np.exp(terms, out=terms), True)
-        if self._keeps_tables:
-            self._tables[tile] = table
-        return table
-
-    def _terms(self, groups: Groups, tile: range) -> Floats:
-        """What filling each group of columns adds to the sums, shape (G, 1, H, m)."""
-        own = self._columns(self._problem.X[tile.start : tile.stop], groups.members)
-        donor = self._columns(self._problem.donor_of(tile), groups.members)
-        sources = np.arange(len(tile))[None] % donor.shape[1]
-        nothing = np.zeros((self._n_sums, len(tile)))
-        terms = np.empty((len(groups.sizes), 1, *nothing.shape))
-        weights = self._form.weights[groups.members]
-        swap_columns(own, donor, sources, groups.starts, weights, self._curvature, nothing, terms)
-        return terms
-
-
-def worthwhile(form: Form, request: Request) -> bool:
-    """Whether the form saves time. With very few zones the model's own BLAS call does as well."""
-    n_rows, (n_columns, n_sums) = len(request.problem.X), form.weights.shape
-    passes = max(1, request.repeats)
-    ours = passes * n_columns * (2 + 0.07 * n_sums) + request.variants * n_sums * 0.2
-    theirs = request.variants * n_columns * (1 + form.cost * n_sums)
-    return bool(n_rows * (ours - theirs) < 20_000)
+    def _shuffled(self, zones: range, donors: Ints, tile: range, size: int) -> Iterator[_Run]:
+        base, n_repeats = self._tables.base(tile), len(donors)
+        for part in spans(zones, how_many(size, n_repeats)):
+            groups = self._layout.zones.part(part)
+            for repeats in spans(range(n_repeats), size):
+                sums = self._tables.swapped(groups, tile, donors[cut(repeats)], base)
+                first = (part.start - zones.start) * n_repeats + repeats.start
+                yield first, self._finished(sums.reshape(-1, *base.shape))

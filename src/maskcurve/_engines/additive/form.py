@@ -19,22 +19,34 @@ class Affine(NamedTuple):
     def dense(self) -> bool:
         return isinstance(self.matrix, np.ndarray)
 
-    def then(self, other: "Affine") -> "Affine":
-        return Affine(self.matrix @ other.matrix, self.offset @ other.matrix + other.offset)
+    def __call__(self, sums: Floats) -> Floats:
+        """Apply it along the middle axis of (V, H, n)."""
+        scores: Floats = self.matrix.T @ sums
+        scores += self.offset[:, None]
+        return scores
 
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """For a row x, and ``u = x - origin``, the H sums are
+    """For a row x, and ``u = (x - origin) * scale``, the H sums are
 
         ``u @ weights + bias + curvature * (u @ u)``
 
-    with `weights` (p, H). If there is an `energy`, the last is instead the sum of the squares of
-    that map of x. Their exponentials are taken if `exponential`. Then `body`, which may overwrite
-    its input (V, H, n), gives the raw scores that `heads` read.
-
-    `doubts` says that the body gives NaN for rows that only the model can settle. `cost` is about
-    how many nanoseconds the model itself spends on a row for each weight.
+    Attributes
+    ----------
+    weights, bias : shapes (p, H) and (H,)
+    heads : dict of method to head
+    body : function
+        Makes the raw scores that the heads read of the sums (V, H, n), which it may overwrite.
+    curvature : shape (H,), optional
+    exponential : bool
+        The body is given the sums' exponentials.
+    readout : Affine, optional
+        The body is just this map, of shape (H, C). Kernels can then apply it as they go.
+    widest : int
+        The most numbers that the body holds for a row, if that is more than H.
+    defers : bool
+        The body or a head gives NaN for rows that only the model can settle.
     """
 
     weights: Floats
@@ -43,7 +55,8 @@ class Form:
     body: Head = identity
     curvature: Floats | None = None
     origin: Floats | None = None
-    energy: Affine | None = None
+    scale: Floats | None = None
     exponential: bool = False
-    doubts: bool = False
-    cost: float = 0.04
+    readout: Affine | None = None
+    widest: int = 0
+    defers: bool = False

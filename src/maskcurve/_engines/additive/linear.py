@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from maskcurve._core.engine import count
 from maskcurve._engines import heads
 from maskcurve._engines.additive.form import Form
 from maskcurve._engines.heads import Head
-from maskcurve._engines.shortcut import Request
-from maskcurve._estimators import kinds
+from maskcurve._engines.request import Request
 from maskcurve._jit import kernel
+from maskcurve._models.adapter import LOGITS
+from maskcurve._models.kinds import kinds
+from maskcurve._models.steps import on_arrays
 from maskcurve._types import Floats
 
 
@@ -39,8 +42,15 @@ def pls(estimator: Any, request: Request) -> Form:
 def kernel_pls(estimator: Any, request: Request) -> Form:
     """It predicts ``(x - centre) @ coef_.T + intercept_``; its own answer at 0 gives the offset."""
     weights = np.atleast_2d(estimator.coef_).T.astype(np.float64)
-    at_zero = request.adapt([estimator])("predict", np.zeros((1, len(weights))))[0][0]
+    count(calls=1)
+    at_zero = np.ravel(on_arrays(estimator).predict(np.zeros((1, len(weights)))))
     return Form(weights, at_zero, {"predict": heads.identity})
+
+
+def cox(estimator: Any, request: Request) -> Form:
+    return Form(
+        estimator.coef_[:, None].astype(np.float64), np.zeros(1), {"predict": heads.identity}
+    )
 
 
 def classifier(estimator: Any, request: Request, probabilities: Head | None = None) -> Form | None:
@@ -48,14 +58,6 @@ def classifier(estimator: Any, request: Request, probabilities: Head | None = No
     if binarizer is not None and binarizer.y_type_.startswith("multilabel"):
         return None
     return _linear(estimator, heads.classifier(estimator, request, probabilities))
-
-
-def logistic_regression(estimator: Any, request: Request) -> Form | None:
-    scheme = getattr(estimator, "multi_class", "auto")  # Up to scikit-learn 1.7.
-    if scheme == "multinomial" and len(estimator.classes_) == 2:
-        return None
-    separately = scheme == "ovr" or estimator.solver == "liblinear"
-    return classifier(estimator, request, heads.one_against_rest if separately else heads.softmax)
 
 
 def sgd_classifier(estimator: Any, request: Request) -> Form | None:
@@ -92,13 +94,14 @@ def perceptron_network(estimator: Any, request: Request) -> Form | None:
         finish = {"predict": np.exp if estimator.out_activation_ == "exp" else heads.identity}
     elif estimator.out_activation_ == "softmax" or estimator.n_outputs_ == 1:
         finish = heads.classifier(estimator, request, heads.softmax)
+        finish[LOGITS] = heads.identity if estimator.n_outputs_ == 1 else heads.centred
     else:  # Multilabel.
         return None
     first, *later = [np.asarray(weights, dtype=np.float64) for weights in estimator.coefs_]
     biases = [np.array(bias, dtype=np.float64) for bias in estimator.intercepts_]
     later = [np.ascontiguousarray(weights.T) for weights in later]
     body = partial(_later_layers, activation=estimator.activation, biases=biases, later=later)
-    return Form(first, np.zeros(first.shape[1]), finish, body)
+    return Form(first, np.zeros(first.shape[1]), finish, body, widest=max(map(len, biases)))
 
 
 _REGRESSORS = """
@@ -116,10 +119,11 @@ FORMS: dict[str, Callable[[Any, Request], Form | None]] = {
         kinds("sklearn", "LinearSVC Perceptron RidgeClassifier RidgeClassifierCV"), classifier
     ),
     **dict.fromkeys(
-        kinds("sklearn", "LogisticRegression LogisticRegressionCV"), logistic_regression
+        kinds("sklearn", "LinearDiscriminantAnalysis LogisticRegression LogisticRegressionCV"),
+        partial(classifier, probabilities=heads.softmax),
     ),
     **dict.fromkeys(kinds("sklearn", "MLPClassifier MLPRegressor"), perceptron_network),
-    "sklearn.LinearDiscriminantAnalysis": partial(classifier, probabilities=heads.softmax),
     "sklearn.SGDClassifier": sgd_classifier,
     "chemotools.PLSRegression": kernel_pls,
+    "sksurv.CoxPHSurvivalAnalysis": cox,
 }

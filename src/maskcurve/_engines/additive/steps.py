@@ -1,22 +1,15 @@
-"""Pipeline steps that fold into a form: affine maps, and row-wise SNV."""
+"""Pipeline steps that fold into a form: scalers, selectors, projections and linear filters."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from maskcurve._engines import heads
 from maskcurve._engines.additive.form import Affine, Form
-from maskcurve._engines.columnwise import selected
-from maskcurve._engines.shortcut import Request
-from maskcurve._estimators import kind_of, kinds
+from maskcurve._models.kinds import kind_of, kinds
+from maskcurve._models.steps import is_selector, on_arrays
 from maskcurve._types import Floats
-
-SNV = "chemotools.StandardNormalVariate"
-#: A variance below this share of the mean square has lost too many digits to trust.
-_FLAT = 1e-6
 
 
 def _diagonal(centre: Any, scale: Any, width: int) -> Affine:
@@ -26,26 +19,25 @@ def _diagonal(centre: Any, scale: Any, width: int) -> Affine:
     return Affine(diags_array(slope), -slope * (0 if centre is None else centre))
 
 
-def _standard_scaler(step: Any, request: Request) -> Affine:
+def _standard_scaler(step: Any) -> Affine:
     return _diagonal(step.mean_ if step.with_mean else None, step.scale_, step.n_features_in_)
 
 
-def _robust_scaler(step: Any, request: Request) -> Affine:
+def _robust_scaler(step: Any) -> Affine:
     return _diagonal(step.center_, step.scale_, step.n_features_in_)
 
 
-def _pareto_scaler(step: Any, request: Request) -> Affine:
+def _pareto_scaler(step: Any) -> Affine:
     return _diagonal(step.mean_, step.scale_, step.n_features_in_)
 
 
-def _min_max_scaler(step: Any, request: Request) -> Affine | None:
+def _min_max_scaler(step: Any) -> Affine | None:
     width = step.n_features_in_
     return None if step.clip else _diagonal(-step.min_ / step.scale_, 1 / step.scale_, width)
 
 
-def _max_abs_scaler(step: Any, request: Request) -> Affine | None:
-    clips = getattr(step, "clip", False)
-    return None if clips else _diagonal(None, step.scale_, step.n_features_in_)
+def _max_abs_scaler(step: Any) -> Affine | None:
+    return None if step.clip else _diagonal(None, step.scale_, step.n_features_in_)
 
 
 def _projection(matrix: Floats, centre: Any) -> Affine:
@@ -53,20 +45,20 @@ def _projection(matrix: Floats, centre: Any) -> Affine:
     return Affine(matrix, -(np.zeros(len(matrix)) + centre) @ matrix)
 
 
-def _pca(step: Any, request: Request) -> Affine:
+def _pca(step: Any) -> Affine:
     spread = np.sqrt(step.explained_variance_) if step.whiten else 1
     return _projection(step.components_.T / np.maximum(spread, np.finfo(float).eps), step.mean_)
 
 
-def _truncated_svd(step: Any, request: Request) -> Affine:
+def _truncated_svd(step: Any) -> Affine:
     return _projection(step.components_.T, 0)
 
 
-def _pls_scores(step: Any, request: Request) -> Affine:
+def _pls_scores(step: Any) -> Affine:
     return _projection(step.x_rotations_ / step._x_std[:, None], step._x_mean)
 
 
-def _filter(step: Any, request: Request) -> Affine | None:
+def _filter(step: Any) -> Affine | None:
     """Read a linear filter's band off its responses to impulses that lie well apart."""
     from scipy.sparse import csr_array
 
@@ -80,7 +72,7 @@ def _filter(step: Any, request: Request) -> Affine | None:
     comb = np.where(columns < whole, columns % span, span + columns - whole)
     impulses = np.zeros((comb.max() + 1, width))
     impulses[comb, columns] = 1
-    responses = request.adapt([step])("transform", impulses)[0]
+    responses = on_arrays(step).transform(impulses)
     near = (columns[:, None] + np.arange(span) - reach) % width
     band = responses[comb[:, None], near].ravel(), near.ravel(), np.arange(width + 1) * span
     return Affine(csr_array(band, shape=(width, width)), np.zeros(width))
@@ -88,7 +80,7 @@ def _filter(step: Any, request: Request) -> Affine | None:
 
 _FILTERS = "MeanFilter ModifiedSincFilter NorrisWilliams SavitzkyGolay SavitzkyGolayFilter"
 
-_AFFINE: dict[str, Callable[[Any, Request], Affine | None]] = {
+_AFFINE: dict[str, Callable[[Any], Affine | None]] = {
     "sklearn.MaxAbsScaler": _max_abs_scaler,
     "sklearn.MinMaxScaler": _min_max_scaler,
     "sklearn.RobustScaler": _robust_scaler,
@@ -102,14 +94,15 @@ _AFFINE: dict[str, Callable[[Any, Request], Affine | None]] = {
 }
 
 
-def as_affine(step: Any, request: Request) -> Affine | None:
-    if (kept := selected(step)) is not None:
+def as_affine(step: Any) -> Affine | None:
+    if is_selector(step):
         from scipy.sparse import csc_array
 
+        kept = np.flatnonzero(step.get_support())
         ones = np.ones(len(kept)), kept, np.arange(len(kept) + 1)
         return Affine(csc_array(ones, shape=(step.n_features_in_, len(kept))), np.zeros(len(kept)))
     read = _AFFINE.get(kind_of(step))
-    return read(step, request) if read else None
+    return read(step) if read else None
 
 
 def after_affine(form: Form, affine: Affine) -> Form:
@@ -117,38 +110,3 @@ def after_affine(form: Form, affine: Affine) -> Form:
     offset = affine.offset if form.origin is None else affine.offset - form.origin
     weights = np.asarray(affine.matrix @ form.weights)
     return replace(form, weights=weights, bias=form.bias + offset @ form.weights, origin=None)
-
-
-def after_snv(form: Form, before: Affine | None, X: Floats) -> Form:
-    """The form, which has no curvature, as a function of x, where SNV acts on ``before(x)``.
-
-    SNV is ``(x - mean) / std``. Centred weights take the mean away, and two more sums, the mean
-    and the sum of squares, give the std. They are measured from X's level to keep their digits.
-    """
-    width, n_sums = form.weights.shape
-    sample = X[:: 1 + len(X) // 32].astype(np.float64)
-    sample = sample if before is None else sample @ before.matrix + before.offset
-    level, floor = sample.mean(), sample.var()
-    bias = form.bias if form.origin is None else form.bias - form.origin @ form.weights
-    centred = form.weights - form.weights.mean(axis=0)
-    standardise = partial(_standardise, bias=bias[:, None], width=width, floor=floor)
-    form = replace(
-        form,
-        weights=np.column_stack([centred, np.full(width, 1 / width), np.zeros(width)]),
-        bias=np.zeros(n_sums + 2),
-        origin=np.full(width, level),
-        body=heads.chain(standardise, form.body),
-        doubts=True,
-    )
-    if before is None:
-        return replace(form, curvature=np.append(np.zeros(n_sums + 1), 1.0))
-    return replace(after_affine(form, before), energy=Affine(before.matrix, before.offset - level))
-
-
-def _standardise(sums: Floats, bias: Floats, width: int, floor: float) -> Floats:
-    mean, square = sums[:, -2:-1], sums[:, -1:] / width
-    variance = square - mean * mean
-    variance[variance <= _FLAT * max(floor, square.max())] = np.nan
-    out = sums[:, :-2] / np.sqrt(variance, out=variance)
-    out += bias
-    return out

@@ -1,67 +1,86 @@
 """Kernels that update a form's sums from the columns that changed."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from maskcurve._jit import inlined, kernel, summing_kernel
+from maskcurve._jit import inlined, kernel, summing_kernel, trailing_zeros
 from maskcurve._types import Floats, Ints, Sets
 
 _ONE = np.uint64(1)
 
 
 @summing_kernel
-def swap_columns(
+def row_sizes(X: Floats, origin: Floats, weights: Floats) -> Floats:
+    """``abs(X - origin) @ weights``, with no array the size of X."""
+    sizes = np.empty(len(X))
+    for i in range(len(X)):
+        size = 0.0
+        for j in range(len(weights)):
+            size += abs(X[i, j] - origin[j]) * weights[j]
+        sizes[i] = size
+    return sizes
+
+
+@kernel
+def column_changes(own: Floats, donor: Floats, donors: Ints, columns: Ints, out: Floats) -> None:
+    """How `columns` change (R, w + 1, m) when the rows `own` (m, p) take those of ``donors[r]``.
+
+    `donor` is transposed. The last of the w + 1 is the change in the sum of their squares.
+    """
+    n_repeats, m = donors.shape
+    width, before = len(columns), np.empty(m)
+    for r in range(n_repeats):
+        out[r, width, :] = 0.0
+    for j in range(width):
+        given = donor[columns[j]]
+        for i in range(m):
+            before[i] = own[i, np.uint64(columns[j])]
+        for r in range(n_repeats):
+            change, squares = out[r, j], out[r, width]
+            for i in range(m):
+                change[i] = given[np.uint64(donors[r, i])] - before[i]
+            for i in range(m):
+                squares[i] += change[i] * (change[i] + 2 * before[i])
+
+
+@summing_kernel
+def add_columns(
     own: Floats,
     donor: Floats,
-    sources: Ints,
+    donors: Ints,
     starts: Ints,
+    columns: Ints,
     weights: Floats,
     curvature: Floats,
     base: Floats,
     out: Floats,
 ) -> None:
-    """The sums (G, R, H, m) after group g of columns takes its values from rows ``sources[r]``.
+    """The sums (G, R, H, m) after each group of columns changes as in `column_changes`.
 
-    `own` (w, n), `donor` (w, any) and `weights` (w, H) hold the groups' columns end to end.
     `base` (H, m) is the sums before. `curvature` is empty if there is none.
     """
     n_groups, n_repeats, n_sums, m = out.shape
-    widest = 0
+    before, change = np.empty(m), np.empty(m)
     for g in range(n_groups):
-        widest = max(widest, starts[g + 1] - starts[g])
-    change, squares = np.empty((widest, m)), np.empty(m)
-    for g in range(n_groups):
-        first, width = starts[g], starts[g + 1] - starts[g]
-        for r in range(n_repeats):
+        if starts[g] == starts[g + 1]:
+            out[g, :] = base
+        for e in range(starts[g], starts[g + 1]):
+            column, first = np.uint64(columns[e]), e == starts[g]
+            given = donor[column]
             for i in range(m):
-                squares[i] = 0.0
-            for j in range(width):
+                before[i] = own[i, column]
+            for r in range(n_repeats):
                 for i in range(m):
-                    change[j, i] = donor[first + j, np.uint64(sources[r, i])] - own[first + j, i]
-                if len(curvature):
-                    for i in range(m):
-                        squares[i] += change[j, i] * (change[j, i] + 2 * own[first + j, i])
-            for h in range(n_sums):
-                row, bend = out[g, r, h], curvature[h] if len(curvature) else 0.0
-                odd = width % 4
-                if odd:
-                    weight = weights[first, h]
-                    for i in range(m):
-                        row[i] = base[h, i] + (bend * squares[i] + weight * change[0, i])
-                else:
-                    for i in range(m):
-                        row[i] = base[h, i] + bend * squares[i]
-                for j in range(1, odd):
-                    weight = weights[first + j, h]
-                    for i in range(m):
-                        row[i] += weight * change[j, i]
-                for j in range(odd, width, 4):  # Four at a time, to pass over `row` less often.
-                    a, b = weights[first + j, h], weights[first + j + 1, h]
-                    c, d = weights[first + j + 2, h], weights[first + j + 3, h]
-                    for i in range(m):
-                        row[i] += (a * change[j, i] + b * change[j + 1, i]) + (
-                            c * change[j + 2, i] + d * change[j + 3, i]
-                        )
+                    change[i] = given[np.uint64(donors[r, i])] - before[i]
+                for h in range(n_sums):
+                    sums, weight = out[g, r, h], weights[column, h]
+                    bend = curvature[h] if len(curvature) else 0.0
+                    if first:
+                        for i in range(m):
+                            slope = weight + bend * (change[i] + 2 * before[i])
+                            sums[i] = base[h, i] + slope * change[i]
+                    else:
+                        for i in range(m):
+                            sums[i] += (weight + bend * (change[i] + 2 * before[i])) * change[i]
 
 
 @inlined
@@ -80,32 +99,27 @@ def _join(first: float, second: float, multiply: bool) -> float:
 @kernel
 def apply_sets(
     sets: Sets,
-    n_known: int,
     table: Floats,
     multiply: bool,
     zone_atoms: tuple[Ints, Ints],
     atom_zones: tuple[Ints, Ints],
     states: Floats,
 ) -> None:
-    """Fill ``states[v]`` with the state of ``sets[v]``, given the first `n_known` of them.
+    """Fill ``states[v]`` with the state of ``sets[v]``, given the first two. The first set is empty.
 
-    The first set is empty, and each known one is within the next. ``table[a]`` is the term, or the
-    factor, of masking atom a. A state starts from the latest one of a subset, so a prefix of an
-    order costs one zone. Nothing is taken away again, so rounding cannot pile up. The last row of
-    `states` is scratch.
+    ``table[a]`` is the term, or the factor, of masking atom a. A state starts from the latest one of
+    a subset, so a prefix of an order costs one zone. Nothing is taken away again, so rounding cannot
+    pile up.
     """
     size, words = states.shape[1], sets.shape[1]
     atom_starts, atoms = zone_atoms
     zone_starts, zones = atom_zones
-    nested, new = np.empty(len(sets), dtype=np.intp), np.empty(len(atoms) + 1, dtype=np.uint64)
-    masked = np.empty(words, dtype=np.uint64)
-    for top in range(n_known):
-        nested[top] = top
-    top = n_known - 1
-    for v in range(n_known, len(sets)):
+    nested, masked = np.arange(len(sets)), np.empty(words, dtype=np.uint64)
+    top = 1
+    for v in range(2, len(sets)):
         while not _is_subset(sets, nested[top], v):
             top -= 1
-        source, n_new = np.uint64(nested[top]), 0
+        source, state, begun = np.uint64(nested[top]), states[v], False
         top += 1
         nested[top] = v
         for w in range(words):
@@ -118,30 +132,72 @@ def apply_sets(
                     for j in range(zone_starts[atom], zone_starts[atom + _ONE]):
                         zone = np.uint64(zones[np.uint64(j)])
                         done |= masked[zone >> np.uint64(6)] >> (zone & np.uint64(63))
-                    new[n_new] = atom
-                    n_new += 1 - int(np.int64(done & _ONE))
+                    if done & _ONE:
+                        continue
+                    if begun:
+                        for i in range(size):
+                            state[i] = _join(state[i], table[atom, i], multiply)
+                    else:
+                        for i in range(size):
+                            state[i] = _join(states[source, i], table[atom, i], multiply)
+                    begun = True
                 masked[w] |= _ONE << np.uint64(bit)
-        # Three atoms a pass: a zone and its two shared edges. Passes go to and fro between the
-        # state and the scratch row, since a loop that writes where it reads does not vectorise.
-        for first in range(0, max(n_new, 1), 3):
-            left = n_new - first
-            target = np.uint64(len(states) - 1 if left > 0 and (left - 1) // 3 % 2 else v)
-            if left == 0:
+        for i in range(0 if begun else size):
+            state[i] = states[source, i]
+
+
+@kernel
+def apply_paths(base: Floats, table: Floats, pieces: Ints, multiply: bool, out: Floats) -> None:
+    """The states (R, prefixes, H * m) along paths of pieces (R, 1 or m, L), up to their ends."""
+    n_paths, m, length = pieces.shape
+    skipped, size = length + 1 - out.shape[1], len(base)
+    for r in range(n_paths):
+        for i in range(size):
+            out[r, 0, i] = base[i]
+        for j in range(length):
+            old, new = np.uint64(max(0, j - skipped)), np.uint64(max(0, j + 1 - skipped))
+            if m == 1:
+                piece = np.uint64(pieces[r, 0, j])
                 for i in range(size):
-                    states[target, i] = states[source, i]
-            elif left == 1:
-                one = new[first]
-                for i in range(size):
-                    states[target, i] = _join(states[source, i], table[one, i], multiply)
-            elif left == 2:
-                one, two = new[first], new[first + 1]
-                for i in range(size):
-                    both = _join(table[one, i], table[two, i], multiply)
-                    states[target, i] = _join(states[source, i], both, multiply)
-            else:
-                one, two, three = new[first], new[first + 1], new[first + 2]
-                for i in range(size):
-                    both = _join(table[one, i], table[two, i], multiply)
-                    all_three = _join(both, table[three, i], multiply)
-                    states[target, i] = _join(states[source, i], all_three, multiply)
-            source = target
+                    out[r, new, i] = _join(out[r, old, i], table[piece, i], multiply)
+                continue
+            for row in range(m):
+                piece = np.uint64(pieces[r, row, j])
+                for i in range(np.uint64(row), np.uint64(size), np.uint64(m)):
+                    out[r, new, i] = _join(out[r, old, i], table[piece, i], multiply)
+
+
+@summing_kernel
+def read_out_paths(
+    base: Floats, factors: Floats, pieces: Ints, shortest: int, readout: Floats, out: Floats
+) -> None:
+    """Scores (m, variants, C) of a kernel machine along paths of pieces (R, 1 or m, L).
+
+    It takes a row at a time, whose factors (pieces, H) then stay in cache for all the paths.
+    """
+    n_paths, m, length = pieces.shape
+    n_scores, size = readout.shape
+    values = np.empty(size)
+    for i in range(len(base)):
+        own, v = factors[i], 0
+        for r in range(n_paths):
+            path, total = pieces[r, i % m], 0.0
+            for h in range(size):
+                values[h] = base[i, h]
+                total += readout[0, h] * values[h]
+            for j in range(length + 1):
+                if j:
+                    piece, total = np.uint64(path[j - 1]), 0.0
+                    for h in range(size):
+                        value = values[h] * own[piece, h]
+                        values[h] = value
+                        total += readout[0, h] * value
+                if j < shortest:
+                    continue
+                out[i, v, 0] = total
+                for c in range(1, n_scores):
+                    total = 0.0
+                    for h in range(size):
+                        total += readout[c, h] * values[h]
+                    out[i, v, c] = total
+                v += 1

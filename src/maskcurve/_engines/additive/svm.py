@@ -1,6 +1,7 @@
-"""Forms of libsvm's machines: one sum for each support vector."""
+"""Forms of libsvm's machines."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -9,56 +10,30 @@ import numpy as np
 
 from maskcurve._engines import heads
 from maskcurve._engines.additive.coupling import couple
-from maskcurve._engines.additive.form import Form
+from maskcurve._engines.additive.form import Affine, Form
+from maskcurve._engines.additive.machines import by_name
 from maskcurve._engines.heads import Head
-from maskcurve._engines.shortcut import Request
-from maskcurve._estimators import kinds
+from maskcurve._engines.request import Request
+from maskcurve._models.kinds import kinds
 from maskcurve._types import Floats
 
-#: libsvm measures a distance by differences, and we by ``|x|² - 2 x·s + |s|²``. Past this size of
-#: ``gamma * |x|²`` ours is too coarse for a row that lies close to a support vector.
-_PRECISE_EXPONENT = 1e4
+#: Every pair of classes gets a weight for every support vector, which libsvm itself does without.
+_MOST_CLASSES = 24
 
 
 def support_vector_machine(estimator: Any, request: Request) -> Form | None:
-    vectors = estimator.support_vectors_
-    if not isinstance(vectors, np.ndarray) or not len(vectors):
+    vectors, n_classes = estimator.support_vectors_, len(getattr(estimator, "classes_", ()))
+    if not isinstance(vectors, np.ndarray) or not len(vectors) or n_classes > _MOST_CLASSES:
+        return None
+    if 8 * len(vectors) * n_classes**2 > request.budget.tables:
         return None
     dual, intercept = _pairwise_coefficients(estimator)
-    finish = _heads(estimator, request)
-    doubts = hasattr(estimator, "classes_") and len(estimator.classes_) > 2
-    gamma = float(estimator._gamma)
-    if estimator.kernel == "linear":
-        return Form(vectors.T @ dual.T, intercept, finish, doubts=doubts, cost=0.2 * len(vectors))
-    combine = partial(_combine, dual=dual, intercept=intercept[:, None])
-    if estimator.kernel in ("poly", "sigmoid"):
-        bend = np.tanh if estimator.kernel == "sigmoid" else partial(_power, estimator.degree)
-        bias = np.full(len(vectors), float(estimator.coef0))
-        body = heads.chain(bend, combine)
-        return Form(gamma * vectors.T, bias, finish, body, doubts=doubts, cost=0.2)
-    if estimator.kernel != "rbf":
+    settings = float(estimator._gamma), estimator.degree, float(estimator.coef0)
+    form = by_name(estimator.kernel, *settings, vectors, Affine(dual.T, intercept), request)
+    if form is None:
         return None
-    origin = vectors.mean(axis=0)
-    weights = np.subtract(vectors.T, origin[:, None], order="C")
-    bias = -gamma * np.einsum("js,js->s", weights, weights)
-    weights *= 2 * gamma
-    X, donor = request.problem.X, request.problem.donor
-    reach = np.maximum(
-        np.maximum(X.max(axis=0), donor.max(axis=0)) - origin,
-        origin - np.minimum(X.min(axis=0), donor.min(axis=0)),
-    )
-    coarse = max(gamma * (reach @ reach), -bias.min()) > _PRECISE_EXPONENT
-    return Form(
-        weights,
-        bias,
-        finish,
-        heads.chain(_doubt_near_rows, combine) if coarse else combine,
-        curvature=np.full(len(vectors), -gamma),
-        origin=origin,
-        exponential=not coarse,
-        doubts=doubts or coarse,
-        cost=0.2,
-    )
+    defers, widest = form.defers or n_classes > 2, n_classes**2
+    return replace(form, heads=_heads(estimator, request), defers=defers, widest=widest)
 
 
 def _pairwise_coefficients(estimator: Any) -> tuple[Floats, Floats]:
@@ -71,24 +46,6 @@ def _pairwise_coefficients(estimator: Any) -> tuple[Floats, Floats]:
     return np.array(
         [dual[j - 1] * (owner == i) + dual[i] * (owner == j) for i, j in pairs]
     ), intercept
-
-
-def _combine(kernel_values: Floats, dual: Floats, intercept: Floats) -> Floats:
-    decisions = dual @ kernel_values
-    decisions += intercept
-    return decisions
-
-
-def _power(degree: int, base: Floats) -> Floats:
-    out = base.copy() if degree else np.ones_like(base)
-    for _ in range(degree - 1):  # Far quicker than a general power.
-        out *= base
-    return out
-
-
-def _doubt_near_rows(exponents: Floats) -> Floats:
-    """Kernel values of 0 where they are too small to matter, and NaN elsewhere."""
-    return np.where(exponents < -60, 0.0, np.nan)
 
 
 def _heads(estimator: Any, request: Request) -> dict[str, Head]:

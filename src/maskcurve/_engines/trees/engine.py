@@ -1,91 +1,151 @@
 """Evaluate a forest on variants."""
 
-import math
-from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from maskcurve._core.batch import Batch, ZonePaths, ZoneSets
+from maskcurve._core.budget import MIB
+from maskcurve._core.data import Data
+from maskcurve._core.engine import Engine, Outputs, Traits
+from maskcurve._core.rounding import FLOAT32_LIMIT
 from maskcurve._core.sets import n_words
-from maskcurve._core.variants import Masked, Problem, Shuffled, Variants, spans
-from maskcurve._engines.shortcut import Request, in_turn
+from maskcurve._core.spans import cut, how_many, spans
+from maskcurve._engines.request import Request
 from maskcurve._engines.trees.forest import Forest
-from maskcurve._engines.trees.walks import variants_by_atom, walk_masked, walk_shuffled
-from maskcurve._types import Floats
+from maskcurve._engines.trees.readers import READERS
+from maskcurve._engines.trees.walks import (
+    steps_by_atom,
+    variants_by_atom,
+    walk_masked,
+    walk_paths,
+    walk_shuffled,
+)
+from maskcurve._models.kinds import kind_of
+from maskcurve._types import Floats, Ints
 
-_OUTPUT_BYTES = 2**25
-#: Variants in one walk: their running sums then stay in the fastest cache.
-_WALK_VARIANTS = 2048
+_OUTPUT_BYTES = 8 * MIB
+#: Variants, and orders, in one walk: their running sums then stay in the fastest cache.
+_WALK_VARIANTS, _WALK_ORDERS = 2048, 256
+#: Repeats in one walk, which carries them as the bits of a word.
+_WALK_REPEATS = 64
 #: Walks in one kernel call at most, so that Ctrl-C is heard between calls.
 _WALKS = 2**14
+_BATCH_ROWS = 512
 
 
-class Trees:
-    name = "trees"
-    threaded = True
+def trees(estimator: Any, request: Request) -> Trees | None:
+    forest = READERS[kind_of(estimator)](estimator, request)
+    if forest is None or not set(request.methods) <= forest.heads.keys():
+        return None
+    data, prepare = request.data, forest.prepare or np.asarray
+    X = prepare(data.X)
+    donor = X if data.donor is data.X else prepare(data.donor)
+    # What the model would refuse must reach it.
+    for values in (X,) if donor is X else (X, donor):
+        if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > FLOAT32_LIMIT:
+            return None
+        if hasattr(estimator, "fit") and np.isnan(values).any():
+            if not estimator.__sklearn_tags__().input_tags.allow_nan:
+                return None
+    dtype = np.float32 if forest.float32 else np.float64
+    shared, X = donor is X, X.astype(dtype, copy=False)
+    if forest.nodes.links[:, 0].max() >= X.shape[1]:
+        return None
+    return Trees(
+        forest, Data(X, X if shared else donor.astype(dtype, copy=False), data.layout), request
+    )
 
-    def __init__(self, forest: Forest, request: Request) -> None:
-        problem = request.problem
-        dtype: type[np.floating[Any]] = np.float32 if forest.float32 else np.float64
-        X = problem.X.astype(dtype, copy=False)
-        donor = X if request.repeats else problem.donor.astype(dtype, copy=False)
-        self._problem, self._forest = Problem(X, donor, problem.layout), forest
-        self._heads = {method: forest.heads[method] for method in request.methods}
-        self.keeps_ties = forest.keeps_ties
-        self.doubts = "predict" in request.methods and "predict_proba" in forest.heads
-        self._room = min(request.budget / 16, _OUTPUT_BYTES)
-        self._shuffles, self._spread = request.repeats > 0, request.spread
-        self._tile_rows = max(1, _WALKS // len(forest.nodes.roots))
 
-    def batch_size(self, total: int, workers: int) -> int:
-        size = self._room // (8 * len(self._forest.offset) * len(self._problem.X))
-        size = min(size, math.inf if self._shuffles else _WALK_VARIANTS)
-        # Each batch walks every row's own path again, so threads share out rows, not variants.
-        return max(1, int(size if self._spread else min(size, math.ceil(total / workers))))
+class Trees(Engine):
+    def __init__(self, forest: Forest, data: Data, request: Request) -> None:
+        self._forest, self._data, self._room = forest, data, request.budget.call
+        self._tile_rows = how_many(_WALKS, len(forest.nodes.roots))
+        self._model = forest.nodes, forest.categories
+        n_scores = len(forest.offset)
+        width = max(2, n_scores) if request.model.is_classifier else n_scores
+        self._traits = Traits(
+            "trees",
+            cells=how_many(min(request.budget.outputs, _OUTPUT_BYTES), 8 * width),
+            rows=_BATCH_ROWS,
+            width=width,
+            threaded=True,
+            walks=True,
+            exact=forest.exact,
+            defers="predict" in request.methods and request.model.is_classifier,
+        )
 
-    def __call__(self, variants: Variants, whole: bool) -> dict[str, Floats]:
-        sums = self._masked(variants) if isinstance(variants, Masked) else self._shuffled(variants)
+    @property
+    def traits(self) -> Traits:
+        return self._traits
+
+    def outputs(self, batch: Batch, methods: tuple[str, ...]) -> Outputs:
+        sums = np.empty((len(batch), len(self._forest.offset), len(batch.rows)))
+        if isinstance(batch.zones, range):
+            assert batch.donors is not None
+            self._shuffled(batch.zones, batch.donors, batch.rows, sums)
+        elif isinstance(batch.zones, ZonePaths):
+            self._along(batch.zones, batch.rows, sums)
+        else:
+            self._masked(batch.zones, batch.rows, sums)
         sums += self._forest.offset[:, None]
         scores = self._forest.body(sums)
-        return {method: head(scores) for method, head in self._heads.items()}
+        return {method: self._forest.heads[method](scores) for method in methods}
 
-    def _masked(self, variants: Masked) -> Floats:
-        problem, rows = self._problem, variants.rows
-        atoms = problem.layout.atoms
-        atom_of = np.full(problem.layout.n_columns, -1)
-        atom_of[atoms.columns.members] = atoms.columns.owners
-        masking = np.zeros((len(atoms.columns.sizes), n_words(len(variants))), dtype=np.uint64)
-        variants_by_atom(variants.sets, *atoms.of_zone, masking)
-        tiles = list(spans(rows, self._tile_rows))
-        pieces = [np.empty((len(variants), len(self._forest.offset), len(tile))) for tile in tiles]
-        walk = partial(walk_masked, self._forest.nodes)
-        self._run(
-            partial(walk, problem.X[t.start : t.stop], problem.donor_of(t), atom_of, masking, out)
-            for t, out in zip(tiles, pieces, strict=True)
+    def _tiles(self, n_rows: int, row_bytes: int = 0) -> list[tuple[int, int]]:
+        size = min(self._tile_rows, how_many(self._room, row_bytes))
+        return [(tile.start, tile.stop) for tile in spans(range(n_rows), size)]
+
+    def _atom_of_columns(self) -> Ints:
+        columns = self._data.layout.atoms.columns
+        atom_of = np.full(self._data.layout.n_columns, -1)
+        atom_of[columns.members] = columns.owners
+        return atom_of
+
+    def _masked(self, zones: ZoneSets, rows: range, sums: Floats) -> None:
+        atoms, atom_of = self._data.layout.atoms, self._atom_of_columns()
+        X, donor, n_atoms = (
+            self._data.X[cut(rows)],
+            self._data.fill_of(rows),
+            len(atoms.columns.sizes),
         )
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+        for run in spans(range(len(zones)), _WALK_VARIANTS):
+            sets, words = zones.array[cut(run)], n_words(len(run))
+            shared = sets.shape[1] == 1
+            for tile in self._tiles(len(rows), 0 if shared else 8 * n_atoms * words):
+                if not (shared and tile[0]):
+                    own = np.ascontiguousarray(sets if shared else sets[:, slice(*tile)])
+                    masking = np.zeros((own.shape[1], n_atoms, words), dtype=np.uint64)
+                    variants_by_atom(own, *atoms.of_zone, masking)
+                walk_masked(*self._model, X, donor, atom_of, masking, tile, sums[cut(run)])
 
-    def _run(self, jobs: Iterable[Callable[[], None]]) -> None:
-        (self._spread or in_turn)(list(jobs))
+    def _along(self, paths: ZonePaths, rows: range, sums: Floats) -> None:
+        atoms, atom_of = self._data.layout.atoms, self._atom_of_columns()
+        X, donor, n_atoms = (
+            self._data.X[cut(rows)],
+            self._data.fill_of(rows),
+            len(atoms.columns.sizes),
+        )
+        by_path = sums.reshape(len(paths.array), paths.n_prefixes, *sums.shape[1:])
+        for run in spans(range(len(paths.array)), _WALK_ORDERS):
+            orders = paths.array[cut(run)]
+            shared = orders.shape[1] == 1
+            for tile in self._tiles(len(rows), 0 if shared else 4 * n_atoms * len(run)):
+                if not (shared and tile[0]):
+                    own = np.ascontiguousarray(orders if shared else orders[:, slice(*tile)])
+                    steps = np.full((own.shape[1], n_atoms, len(run)), paths.n_prefixes, np.int32)
+                    steps_by_atom(own, paths.shortest, *atoms.of_zone, steps)
+                walk_paths(*self._model, X, donor, atom_of, steps, tile, by_path[cut(run)])
 
-    def _shuffled(self, variants: Shuffled) -> Floats:
-        X, nodes = self._problem.X, self._forest.nodes
-        shape = len(self._forest.offset), len(X)
-        sums = np.empty((len(variants.zones), len(variants.repeats), *shape))
-        for part in spans(variants.zones, max(1, int(self._room) // X.shape[1])):
-            zones = self._problem.layout.zones.part(part)
-            in_zone = np.zeros((len(part), X.shape[1]), dtype=bool)
-            in_zone[zones.owners, zones.members] = True
-            starts, members = zones.transposed(X.shape[1])
-            out = sums[part.start - variants.zones.start :][: len(part)]
-            walk = partial(
-                walk_shuffled, nodes, X, variants.permutations, (starts, members), in_zone
-            )
-            tiles, runs = spans(variants.rows, self._tile_rows), spans(range(sums.shape[1]), 64)
-            self._run(
-                partial(walk, (tile.start, tile.stop), (run.start, run.stop), out)
-                for tile, run in product(tiles, runs)
-            )
-        return sums.reshape(-1, *shape)
+    def _shuffled(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
+        X, width = self._data.X[cut(rows)], self._data.layout.n_columns
+        by_zone = sums.reshape(len(zones), len(donors), *sums.shape[1:])
+        runs = [(run.start, run.stop) for run in spans(range(len(donors)), _WALK_REPEATS)]
+        for part in spans(zones, how_many(min(self._room, _OUTPUT_BYTES), width)):
+            groups = self._data.layout.zones.part(part)
+            in_zone = np.zeros((len(part), width), dtype=bool)
+            in_zone[groups.owners, groups.members] = True
+            given = self._data.donor, donors, groups.transposed(width)[:], in_zone
+            for tile, run in product(self._tiles(len(rows)), runs):
+                walk_shuffled(*self._model, X, *given, tile, run, by_zone[cut(part, zones.start)])

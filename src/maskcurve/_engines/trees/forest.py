@@ -1,10 +1,13 @@
 """The one format that every tree model is read into."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from maskcurve._engines.heads import Head, identity
-from maskcurve._types import Floats, Ints
+from maskcurve._types import Array, Bools, Floats, Ints
 
 #: The fields of `Nodes.links`.
 COLUMN, LEFT, RIGHT, MISSING_LEFT = range(4)
@@ -24,11 +27,29 @@ class Nodes(NamedTuple):
     values: Floats
 
 
+class Categories(NamedTuple):
+    """Splits on categories. Code c goes left at a node if ``left[threshold, c]``.
+
+    `columns` marks the columns whose every split is of this kind. The last entry of a row of `left`
+    is for the codes that are out of its range.
+    """
+
+    columns: Bools
+    left: Bools
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """The raw scores are ``body(offset + sum of leaves)``.
 
-    `float32` says that the model rounds X to it first. `keeps_ties` says that sums are exact.
+    Attributes
+    ----------
+    float32 : bool
+        The model rounds X to it first.
+    exact : bool
+        Its sums are exact, in any order.
+    prepare : function, optional
+        Turns the rows of X, or of a donor, into what the trees split on.
     """
 
     nodes: Nodes
@@ -36,4 +57,32 @@ class Forest:
     heads: dict[str, Head]
     float32: bool
     body: Head = identity
-    keeps_ties: bool = False
+    exact: bool = False
+    categories: Categories | None = None
+    prepare: Callable[[Floats], Floats] | None = None
+
+
+def joined(
+    links: list[Array], thresholds: Floats, values: Floats, sizes: Ints, first_output: Ints
+) -> Nodes:
+    """From the trees' arrays, end to end, where children are still numbered within their tree."""
+    roots = (np.cumsum(sizes) - sizes).astype(np.int32)
+    table = np.empty((len(thresholds), 4), dtype=np.int32)
+    for field, column in enumerate(links):
+        table[:, field] = column
+    shift = np.repeat(roots, sizes) * (table[:, LEFT] >= 0)
+    table[:, LEFT] += shift
+    table[:, RIGHT] += shift
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    return Nodes(roots, first_output.astype(np.int32), table, thresholds.astype(np.float64), values)
+
+
+def with_categories(nodes: Nodes, which: Bools, left: Bools, n_columns: int) -> Categories | None:
+    """Point the nodes `which` at their rows of `left`."""
+    if not which.any():
+        return None
+    nodes.thresholds[which] = np.arange(len(left))
+    columns = np.zeros(n_columns, dtype=bool)
+    columns[nodes.links[which, COLUMN]] = True
+    assert not columns[nodes.links[~which & (nodes.links[:, LEFT] >= 0), COLUMN]].any()
+    return Categories(columns, np.ascontiguousarray(left))

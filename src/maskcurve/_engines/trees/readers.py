@@ -1,62 +1,47 @@
-"""Read fitted tree models into the one format.
-
-scikit-learn's ``tree_`` arrays are that format already. Every other model comes through Treelite.
-"""
+"""Read scikit-learn's tree models, whose arrays are nearly in the one format already."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from maskcurve._core.rounding import epsilon, slack
 from maskcurve._engines import heads
 from maskcurve._engines.heads import Head
-from maskcurve._engines.shortcut import Request
-from maskcurve._engines.trees.forest import LEFT, RIGHT, Forest, Nodes
-from maskcurve._estimators import kinds
-from maskcurve._types import Array, Floats, Ints
+from maskcurve._engines.request import Request
+from maskcurve._engines.trees import boosters
+from maskcurve._engines.trees.forest import LEFT, Forest, Nodes, joined, with_categories
+from maskcurve._inputs.forms import Form
+from maskcurve._models.caller import plain_caller
+from maskcurve._models.kinds import kind_of, kinds
+from maskcurve._types import Floats, Ints
 
-#: Nanoseconds that reading a tree and a node takes, from ``tree_`` and through Treelite.
-_TREE_NS, _NODE_NS = 4000, 40
-_TREELITE_TREE_NS, _TREELITE_NODE_NS = 100_000, 1500
-#: Nanoseconds that the model's own predict takes for one row and one tree, at the least.
-_WALK_NS = 4
-
-
-def _stacked_ns(request: Request, n_trees: int) -> float:
-    """The least that the stacked engine would take, beyond the one call that a check takes too."""
-    n_rows, n_columns = request.problem.X.shape
-    return float(100_000 + n_rows * request.variants * (n_columns + _WALK_NS * n_trees))
+#: What it costs to read a node, as `Request.repays` counts.
+_NODE_COST = 40
+#: A forest is slow to call, for each of its trees, which pays for reading this many of its nodes.
+_FREE_NODES = 400
 
 
-def _joined(
-    links: list[Array], thresholds: Floats, values: Floats, sizes: Ints, first_output: Ints
-) -> Nodes:
-    """From the trees' arrays, end to end, where children are still numbered within their tree."""
-    roots = (np.cumsum(sizes) - sizes).astype(np.int32)
-    table = np.empty((len(thresholds), 4), dtype=np.int32)
-    for field, column in enumerate(links):
-        table[:, field] = column
-    shift = np.repeat(roots, sizes) * (table[:, LEFT] >= 0)
-    table[:, LEFT] += shift
-    table[:, RIGHT] += shift
-    values = np.ascontiguousarray(values, dtype=np.float64)
-    return Nodes(roots, first_output.astype(np.int32), table, thresholds, values)
+def _affordable(request: Request, sizes: Ints, width: int, free: int = 0) -> bool:
+    n_bytes = sizes.sum() * (24 + 8 * width)
+    reading = _NODE_COST * (sizes.sum() - free * len(sizes))
+    return n_bytes <= max(request.budget.tables, 2**20) and request.repays(
+        reading, boosters.WALK_COST * len(sizes)
+    )
 
 
-def _sklearn_nodes(estimators: Any, request: Request, n_outputs: int, call_ns: int) -> Nodes | None:
-    """`call_ns` is what each tree adds to a call of the model, whatever its rows."""
+def _from_tree_arrays(estimators: Any, request: Request, n_outputs: int) -> Nodes | None:
     trees = [each.tree_ for each in estimators]
     sizes = np.array([tree.node_count for tree in trees])
-    reading = (_TREE_NS - call_ns) * len(trees) + _NODE_NS * sizes.sum()
-    if reading > _stacked_ns(request, len(trees)) or 32 * sizes.sum() > max(request.budget, 2**20):
+    if request.table.form.pools or estimators[0].is_categorical_ is not None:
+        return None
+    if not _affordable(request, sizes, trees[0].value[0].size, _FREE_NODES):
         return None
     fields = "feature", "children_left", "children_right", "missing_go_to_left", "threshold"
     *links, thresholds = [np.concatenate([getattr(t, field) for t in trees]) for field in fields]
     values = np.concatenate([tree.value for tree in trees]).reshape(len(thresholds), -1)
-    return _joined(links, thresholds, values, sizes, np.arange(len(trees)) % n_outputs)
+    return joined(links, thresholds, values, sizes, np.arange(len(trees)) % n_outputs)
 
 
 def averaged(estimator: Any, request: Request) -> Forest | None:
@@ -64,11 +49,11 @@ def averaged(estimator: Any, request: Request) -> Forest | None:
     classifies = hasattr(estimator, "classes_")
     if classifies and estimator.n_outputs_ > 1:
         return None
-    nodes = _sklearn_nodes(getattr(estimator, "estimators_", [estimator]), request, 1, 20_000)
+    nodes = _from_tree_arrays(getattr(estimator, "estimators_", [estimator]), request, 1)
     if nodes is None:
         return None
     leaves = nodes.values[nodes.links[:, LEFT] < 0]
-    whole_numbers = bool((leaves == np.rint(leaves)).all())
+    whole_numbers = bool((leaves == np.rint(leaves)).all() and np.abs(leaves).max() < 2**31)
     body: Head = partial(_mean, n_trees=len(nodes.roots))
     finish: dict[str, Head] = {"predict": heads.identity}
     if classifies:
@@ -77,7 +62,7 @@ def averaged(estimator: Any, request: Request) -> Forest | None:
         finish = {"predict_proba": heads.identity, "predict": labels}
         if len(estimator.classes_) == 2:
             nodes = nodes._replace(values=nodes.values[:, 1:].copy())
-            body = heads.chain(body, heads.with_complement)
+            body = partial(_both_shares, n_trees=len(nodes.roots))
     return Forest(nodes, np.zeros(nodes.values.shape[1]), finish, True, body, whole_numbers)
 
 
@@ -86,101 +71,71 @@ def _mean(sums: Floats, n_trees: int) -> Floats:
     return sums
 
 
+def _both_shares(votes: Floats, n_trees: int) -> Floats:
+    """From the second class's votes. The first's are counted before dividing, as the model does."""
+    shares = np.empty((len(votes), 2, votes.shape[2]))
+    np.subtract(n_trees, votes, out=shares[:, :1])
+    shares[:, 1:] = votes
+    return _mean(shares, n_trees)
+
+
+def _boosted_heads(estimator: Any, request: Request) -> dict[str, Head]:
+    if hasattr(estimator, "classes_"):
+        return heads.classifier(estimator, request, heads.softmax)
+    links: dict[str, Head] = {"sklearn.IdentityLink": heads.identity, "sklearn.LogLink": np.exp}
+    return {"predict": links[kind_of(estimator._loss.link)]}
+
+
 def gradient_boosting(estimator: Any, request: Request) -> Forest | None:
     if estimator.init not in (None, "zero") or estimator.loss == "exponential":
         return None
     n_outputs = estimator.estimators_.shape[1]
-    nodes = _sklearn_nodes(estimator.estimators_.ravel(), request, n_outputs, 0)
+    nodes = _from_tree_arrays(estimator.estimators_.ravel(), request, n_outputs)
     if nodes is None:
         return None
     nodes = nodes._replace(values=nodes.values * estimator.learning_rate)
     offset = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
-    finish: dict[str, Head] = {"predict": heads.identity}
-    if hasattr(estimator, "classes_"):
-        finish = heads.classifier(estimator, request, heads.softmax)
-    return Forest(nodes, offset, finish, float32=True)
-
-
-def _through_treelite(
-    load: Callable[[Any], Any], estimator: Any, request: Request, n_trees: int, n_nodes: int
-) -> Forest | None:
-    """`n_nodes` is a guess, made without reading the trees."""
-    reading = _TREELITE_TREE_NS * n_trees + _TREELITE_NODE_NS * n_nodes
-    if not n_trees or reading > _stacked_ns(request, n_trees) or find_spec("treelite") is None:
-        return None
-    import treelite
-
-    try:
-        model = load(treelite)
-    except treelite.TreeliteError:  # An objective or a version that it does not know.
-        return None
-    header = model.get_header_accessor().get_field
-    trees = [model.get_tree_accessor(tree).get_field for tree in range(model.num_tree)]
-    sizes = np.array([len(tree("cleft")) for tree in trees])
-    fields = "split_index", "cleft", "cright", "default_left", "threshold", "leaf_value", "cmp"
-    *links, thresholds, values, tests = [np.concatenate([t(f) for t in trees]) for f in fields]
-    below, at_most = 2, 3  # Treelite's codes for < and <=. A split on categories has neither.
-    plain = np.isin(tests[links[LEFT] >= 0], (below, at_most)).all()
-    if not plain or header("leaf_vector_shape").prod() > 1 or header("average_tree_output")[0]:
-        return None
-    thresholds = np.where(tests == below, np.nextafter(thresholds, -np.inf), thresholds)
-    first_output = header("target_id") + header("class_id")
-    nodes = _joined(links, thresholds.astype(np.float64), values[:, None], sizes, first_output)
-    finish = _treelite_heads(header, estimator, request, slack(epsilon(values.dtype)))
-    offset = np.array(header("base_scores"), dtype=np.float64)
-    return Forest(nodes, offset, finish, model.input_type == "float32")
-
-
-def _treelite_heads(
-    header: Any, estimator: Any, request: Request, within: float
-) -> dict[str, Head]:
-    link = header("postprocessor")
-    if not hasattr(estimator, "classes_"):
-        known: dict[str, Head] = {"identity": heads.identity, "exponential": np.exp}
-        return {"predict": known[link]} if link in known else {}
-    if link not in ("sigmoid", "softmax") or header("num_target")[0] > 1:
-        return {}
-    scale = partial(np.multiply, header("sigmoid_alpha")[0] if link == "sigmoid" else 1.0)
-    finish = heads.classifier(estimator, request, heads.chain(scale, heads.softmax))
-    return finish | {"predict": heads.labels(estimator, request, within)}
+    return Forest(nodes, offset, _boosted_heads(estimator, request), float32=True)
 
 
 def histogram_boosting(estimator: Any, request: Request) -> Forest | None:
-    if estimator.is_categorical_ is not None:
+    if not isinstance(estimator.loss, str):  # An object of the user's may predict in its own way.
         return None
-    n_trees = estimator.n_iter_ * estimator.n_trees_per_iteration_
-
-    def load(treelite: Any) -> Any:
-        return treelite.sklearn.import_model(estimator)
-
-    return _through_treelite(load, estimator, request, n_trees, 0)
-
-
-def xgboost(estimator: Any, request: Request) -> Forest | None:
-    if estimator.booster not in (None, "gbtree") or not np.isnan(estimator.missing):
+    trees = [tree for iteration in estimator._predictors for tree in iteration]
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    marks = estimator.is_categorical_
+    if not _affordable(request, sizes, 1, _FREE_NODES) or (
+        marks is None and request.table.form.pools
+    ):
         return None
-    booster = estimator.get_booster()
-    if hasattr(estimator, "best_iteration"):  # Its predict stops there; its trees go on.
-        booster = booster[: estimator.best_iteration + 1]
-    n_trees = booster.num_boosted_rounds()
+    dtype = trees[0].nodes.dtype  # NumPy joins records field by field, and bytes far faster.
+    every = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(dtype)
+    # With categories, it splits on a table that has those columns first.
+    moved = (
+        np.arange(estimator.n_features_in_) if marks is None else np.argsort(~marks, kind="stable")
+    )
+    left = np.where(every["is_leaf"], -1, every["left"].astype(np.int32))
+    links = [moved[every["feature_idx"]], left, every["right"], every["missing_go_to_left"]]
+    first_output = np.arange(len(trees)) % estimator.n_trees_per_iteration_
+    nodes = joined(links, every["num_threshold"], every["value"][:, None], sizes, first_output)
+    offset, finish = estimator._baseline_prediction.ravel(), _boosted_heads(estimator, request)
+    forest = Forest(nodes, offset, finish, float32=False)
+    if marks is None:
+        return forest
+    which = (every["is_categorical"] == 1) & (left >= 0)
+    counts = [len(tree.raw_left_cat_bitsets) for tree in trees]
+    rows = (every["bitset_idx"] + np.repeat(np.cumsum(counts) - counts, sizes))[which]
+    bits = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])[rows]
+    goes_left = np.unpackbits(bits.view(np.uint8), axis=1, bitorder="little").view(bool)
+    form = plain_caller(request.model, request.table).form
+    prepare = partial(_encoded, estimator, form, np.argsort(moved))
+    categories = with_categories(nodes, which, goes_left, len(moved))
+    return replace(forest, categories=categories, prepare=prepare)
 
-    def load(treelite: Any) -> Any:
-        return treelite.frontend.from_xgboost(booster)
 
-    return _through_treelite(load, estimator, request, n_trees, 30 * n_trees)
-
-
-def lightgbm(estimator: Any, request: Request) -> Forest | None:
-    booster = estimator.booster_
-    unknown = "zero_as_missing", "linear_tree", "linear_trees", "pred_early_stop", "reg_sqrt"
-    if any(booster.params.get(name) for name in unknown):
-        return None
-    n_trees = booster.num_trees()
-
-    def load(treelite: Any) -> Any:
-        return treelite.frontend.from_lightgbm(booster)
-
-    return _through_treelite(load, estimator, request, n_trees, 30 * n_trees)
+def _encoded(estimator: Any, form: Form, back: Ints, rows: Floats) -> Floats:
+    encoded: Floats = estimator._preprocess_X(form(rows.copy()), reset=False)[:, back]
+    return encoded
 
 
 def _both(package: str, *names: str) -> list[str]:
@@ -193,6 +148,6 @@ READERS: dict[str, Callable[[Any, Request], Forest | None]] = {
     ),
     **dict.fromkeys(_both("sklearn", "GradientBoosting"), gradient_boosting),
     **dict.fromkeys(_both("sklearn", "HistGradientBoosting"), histogram_boosting),
-    **dict.fromkeys(_both("xgboost", "XGB", "XGBRF"), xgboost),
-    **dict.fromkeys(_both("lightgbm", "LGBM"), lightgbm),
+    **dict.fromkeys([*_both("xgboost", "XGB", "XGBRF"), "xgboost.Booster"], boosters.xgboost),
+    **dict.fromkeys([*_both("lightgbm", "LGBM"), "lightgbm.Booster"], boosters.lightgbm),
 }

@@ -5,49 +5,75 @@ there are.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from maskcurve._engines.trees.forest import COLUMN, LEFT, MISSING_LEFT, RIGHT, Nodes
-from maskcurve._jit import inlined, kernel
+from maskcurve._engines.trees.forest import COLUMN, LEFT, MISSING_LEFT, RIGHT, Categories, Nodes
+from maskcurve._jit import inlined, kernel, trailing_zeros
 from maskcurve._types import Bools, Floats, Ints, Sets
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
 
 
-@inlined
-def _goes_left(value: float, threshold: float, missing_left: int) -> bool:
+@kernel
+def _goes_left(
+    value: float, column: int, threshold: float, missing_left: int, categories: Categories | None
+) -> bool:
+    # Numba compiles a forest without categories on its own, and leaves this branch out of it.
+    if categories is not None:  # noqa: SIM102
+        if categories.columns[column] and value == value:
+            last = categories.left.shape[1] - 1
+            return bool(categories.left[int(threshold), int(value) if 0 <= value < last else last])
     return bool((value <= threshold) | ((value != value) & (missing_left != 0)))
 
 
 @kernel
 def variants_by_atom(sets: Sets, starts: Ints, atoms: Ints, out: Sets) -> None:
-    """Set bit v of ``out[a]`` where ``sets[v]`` masks atom a."""
+    """Set bit v of ``out[i, a]`` where ``sets[v, i]`` masks atom a."""
     for v in range(len(sets)):
-        for w in range(sets.shape[1]):
-            word = sets[v, w]
-            while word:
-                zone = 64 * w + np.int64(trailing_zeros(word))
-                word &= word - _ONE
+        for i in range(sets.shape[1]):
+            for w in range(sets.shape[2]):
+                word = sets[v, i, w]
+                while word:
+                    zone = 64 * w + np.int64(trailing_zeros(word))
+                    word &= word - _ONE
+                    for a in range(starts[zone], starts[zone + 1]):
+                        out[i, atoms[a], v >> 6] |= _ONE << np.uint64(v & 63)
+
+
+@kernel
+def steps_by_atom(paths: Ints, shortest: int, starts: Ints, atoms: Ints, out: Ints) -> None:
+    """Lower ``out[i, a, r]`` to the number of the first prefix of ``paths[r, i]`` that masks atom a."""
+    for r in range(len(paths)):
+        for i in range(paths.shape[1]):
+            for j in range(paths.shape[2] - 1, -1, -1):
+                zone = paths[r, i, j]
                 for a in range(starts[zone], starts[zone + 1]):
-                    out[atoms[a], v >> 6] |= _ONE << np.uint64(v & 63)
+                    out[i, atoms[a], r] = max(0, j + 1 - shortest)
 
 
 @kernel
 def walk_masked(
-    nodes: Nodes, X: Floats, donor: Floats, atom_of: Ints, masking: Sets, out: Floats
+    nodes: Nodes,
+    categories: Categories | None,
+    X: Floats,
+    donor: Floats,
+    atom_of: Ints,
+    maskings: Sets,
+    rows: tuple[int, int],
+    out: Floats,
 ) -> None:
-    """Sums of leaves (V, C, m). ``masking[atom_of[column]]`` are the variants that mask it."""
+    """Sums of leaves (V, C, n) for a run of rows, with `maskings` from `variants_by_atom`."""
     roots, first_output, links, thresholds, values = nodes
-    n_variants, n_outputs, n_rows = out.shape
-    words = masking.shape[1]
+    n_variants, n_outputs, _ = out.shape
+    words = maskings.shape[2]
     # Each waiting branch holds variants that no other holds, so there are V of them at most.
     waiting = np.empty(n_variants + 1, dtype=np.int32)
     reaching = np.empty((n_variants + 1, words), dtype=np.uint64)
     change, own = np.empty((n_outputs, 64 * words)), np.empty(n_outputs)
     own_leaf = np.empty(values.shape[1])
-    for i in range(n_rows):
+    for i in range(rows[0], rows[1]):
         row, given = X[i], donor[i if len(donor) > 1 else 0]
+        masking = maskings[(i - rows[0]) % len(maskings)]
         for c in range(n_outputs):
             own[c] = 0.0
             for v in range(64 * words):
@@ -61,8 +87,10 @@ def walk_masked(
             while True:
                 while links[node, LEFT] >= 0:
                     column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
-                    left = _goes_left(row[column], thresholds[node], missing)
-                    parts = left != _goes_left(given[column], thresholds[node], missing)
+                    left = _goes_left(row[column], column, thresholds[node], missing, categories)
+                    parts = left != _goes_left(
+                        given[column], column, thresholds[node], missing, categories
+                    )
                     ahead = links[node, LEFT if left else RIGHT]
                     if parts and atom_of[column] >= 0:
                         atom, leaving, staying = atom_of[column], np.uint64(0), np.uint64(0)
@@ -106,9 +134,103 @@ def _add_where(bits: Sets, amount: float, totals: Floats) -> None:
 
 
 @kernel
+def walk_paths(
+    nodes: Nodes,
+    categories: Categories | None,
+    X: Floats,
+    donor: Floats,
+    atom_of: Ints,
+    steps: Ints,
+    rows: tuple[int, int],
+    out: Floats,
+) -> None:
+    """Sums of leaves (R, prefixes, C, n) for a run of rows, with `steps` from `steps_by_atom`.
+
+    Along a path, a row is in a leaf for one run of the prefixes: from the last atom that must be
+    masked to get there, until the first that must not be.
+    """
+    roots, first_output, links, thresholds, values = nodes
+    n_paths, n_prefixes, n_outputs, _ = out.shape
+    # One branch waits for each atom on which the way to a node depends, at most.
+    most = min(len(links), steps.shape[1]) + 2
+    waiting, needs = np.empty(most, dtype=np.int32), np.zeros(steps.shape[1], dtype=np.int8)
+    atoms, runs = np.empty(most, dtype=np.int32), np.empty((most, 2, n_paths), dtype=np.int32)
+    change, own = np.empty((n_outputs, n_prefixes + 1, n_paths)), np.empty(n_outputs)
+    own_leaf = np.empty(values.shape[1])
+    runs[0, 0], runs[0, 1] = 0, n_prefixes
+    for i in range(rows[0], rows[1]):
+        row, given = X[i], donor[i if len(donor) > 1 else 0]
+        masked_at = steps[(i - rows[0]) % len(steps)]
+        own[:], change[:] = 0.0, 0.0
+        for tree in range(len(roots)):
+            # `needs` is 1 for an atom that must be masked on the way here, and -1 if it must not be.
+            node, depth, known, on_own_path = roots[tree], 0, 0, True
+            while True:
+                while links[node, LEFT] >= 0:
+                    column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
+                    atom, threshold = atom_of[column], thresholds[node]
+                    left = _goes_left(row[column], column, threshold, missing, categories)
+                    if atom >= 0 and left != _goes_left(
+                        given[column], column, threshold, missing, categories
+                    ):
+                        if needs[atom] == 0:
+                            needs[atom], atoms[depth] = -1, atom
+                            waiting[depth] = links[node, RIGHT if left else LEFT]
+                            depth += 1
+                        left ^= needs[atom] > 0
+                    node = links[node, LEFT if left else RIGHT]
+                for c in range(values.shape[1]):
+                    if on_own_path:
+                        own_leaf[c] = values[node, c]
+                        own[first_output[tree] + c] += values[node, c]
+                    elif values[node, c] != own_leaf[c]:
+                        # The runs are worked out only for leaves that change something.
+                        for d in range(known, depth):
+                            _narrow(runs, d, masked_at, atoms[d], needs[atoms[d]] > 0)
+                        known, amount = depth, values[node, c] - own_leaf[c]
+                        _add_runs(runs, depth, amount, change, first_output[tree] + c)
+                while depth and needs[atoms[depth - 1]] > 0:
+                    depth -= 1
+                    needs[atoms[depth]] = 0
+                if depth == 0:
+                    break
+                needs[atoms[depth - 1]], known = 1, min(known, depth - 1)
+                node, on_own_path = waiting[depth - 1], False
+        for c in range(n_outputs):
+            for r in range(n_paths):
+                total = 0.0
+                for j in range(n_prefixes):
+                    total += change[c, j, r]
+                    out[r, j, c, i] = own[c] + total
+
+
+@inlined
+def _narrow(runs: Ints, depth: int, masked_at: Ints, atom: int, masked: bool) -> None:
+    """From the runs at one depth to those at the next, where the atom is, or is not, masked."""
+    old, new, a = np.uint64(depth), np.uint64(depth + 1), np.uint64(atom)
+    for r in range(runs.shape[2]):
+        start, stop, step = runs[old, 0, r], runs[old, 1, r], masked_at[a, r]
+        runs[new, 0, r] = max(start, step) if masked else start
+        runs[new, 1, r] = stop if masked else min(stop, step)
+
+
+@inlined
+def _add_runs(runs: Ints, depth: int, amount: float, change: Floats, output: int) -> None:
+    """As differences, whose running sum is `amount` within each run. An empty run adds nothing."""
+    d, c = np.uint64(depth), np.uint64(output)
+    for r in range(runs.shape[2]):
+        start, stop = runs[d, 0, r], runs[d, 1, r]
+        added = amount * (start < stop)
+        change[c, np.uint32(start), r] += added
+        change[c, np.uint32(stop), r] -= added
+
+
+@kernel
 def walk_shuffled(
     nodes: Nodes,
+    categories: Categories | None,
     X: Floats,
+    donor: Floats,
     permutations: Ints,
     zones_of: tuple[Ints, Ints],
     in_zone: Bools,
@@ -146,7 +268,9 @@ def walk_shuffled(
                     if first_test[zones[j]] < 0:
                         first_test[zones[j]], tested[n_tested] = leaf, zones[j]
                         n_tested += 1
-                left = _goes_left(row[column], thresholds[leaf], links[leaf, MISSING_LEFT])
+                left = _goes_left(
+                    row[column], column, thresholds[leaf], links[leaf, MISSING_LEFT], categories
+                )
                 leaf = links[leaf, LEFT if left else RIGHT]
             for c in range(values.shape[1]):
                 own[first_output[tree] + c] += values[leaf, c]
@@ -159,12 +283,14 @@ def walk_shuffled(
                         column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
                         threshold = thresholds[node]
                         if not in_zone[z, column]:
-                            left = _goes_left(row[column], threshold, missing)
+                            left = _goes_left(row[column], column, threshold, missing, categories)
                             node = links[node, LEFT if left else RIGHT]
                             continue
                         lefts = np.uint64(0)
                         for r in range(n_repeats):
-                            left = _goes_left(X[donors[r], column], threshold, missing)
+                            left = _goes_left(
+                                donor[donors[r], column], column, threshold, missing, categories
+                            )
                             lefts |= np.uint64(left) << np.uint64(r)
                         lefts &= bits
                         waiting[top], reaching[top] = links[node, RIGHT], bits ^ lefts

@@ -1,0 +1,1 @@
+"""What each kind of model can do, and how it is called."""
