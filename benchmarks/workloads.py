@@ -48,7 +48,7 @@ MODELS = {
     "PLS": lambda: PLSRegression(5),
     "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
     "forest": lambda: RandomForestClassifier(100, random_state=0),
-    "SVC": lambda: SVC(probability=True, random_state=0),
+    "SVC": lambda: SVC(),
     "MLP": lambda: MLPClassifier((64, 32), random_state=0),
     "neighbours": lambda: KNeighborsClassifier(),
     "SNV, filter, PLS": lambda: make_pipeline(

@@ -33,6 +33,11 @@ class Spy:
         return self.function(X)
 
     @property
+    def stack(self):
+        """The largest batch. Small ones try the model, before or after it."""
+        return max(self.batches, key=len)
+
+    @property
     def rows(self):
         return [len(batch) for batch in self.batches]
 

@@ -24,9 +24,21 @@ def drop(predict, X, donor, zones, chosen):
     return before[rows, top] - after[rows, top]
 
 
+class Outputs:
+    """The model's outputs under some masked zones. Given as a `score`, it makes curves of steps."""
+
+    def __init__(self, predict, X, donor, zones):
+        self.of = lambda chosen: predict(masked(X, donor, zones, chosen))
+
+
 def curve(score, zones, order, direction="deletion"):
     """`score` takes the masked zones."""
     tops = [order[: k + 1] for k in range(len(order))]
+    if isinstance(score, Outputs):
+        sets = [[], *tops]
+        sets = sets if direction == "deletion" else [set(zones) - set(each) for each in sets]
+        outputs = [score.of(each) for each in sets]
+        return np.cumsum([np.abs(b - a).mean() for a, b in itertools.pairwise(outputs)])
     if direction == "deletion":
         return np.array([score(top) for top in tops])
     return np.array(
@@ -59,7 +71,8 @@ def every_area(score, zones, depth, direction="deletion", kind="trapezoid"):
         return known[frozenset(chosen)]
 
     orders = itertools.permutations(zones, depth)
-    return {order: area(remembered, zones, order, direction, kind) for order in orders}
+    scores = score if isinstance(score, Outputs) else remembered
+    return {order: area(scores, zones, order, direction, kind) for order in orders}
 
 
 def importances(predict, loss, X, y, zones, permutations):

@@ -9,6 +9,7 @@ from chemotools.scatter import StandardNormalVariate
 from helpers import classes_of, normal, spectra
 from lightgbm import LGBMRegressor, early_stopping
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn._loss import HuberLoss
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
@@ -29,6 +30,7 @@ from xgboost import XGBRegressor
 
 import maskcurve as mc
 from maskcurve._engines.additive import build, linear
+from maskcurve._engines.request import Request
 
 X, Y = spectra(200, 40)
 ZONES = mc.Zones.equal(40, 10)
@@ -82,10 +84,9 @@ def test_the_estimator_after_a_projection_gets_one_narrow_batch():
     [
         SVR(kernel=lambda A, B: A @ B.T),
         GradientBoostingRegressor(n_estimators=5, init=LinearRegression()),
-        HistGradientBoostingRegressor(max_iter=5, categorical_features=[4]),
+        HistGradientBoostingRegressor(max_iter=5, loss=HuberLoss()),
+        RandomForestRegressor(5, categorical_features=[4]),
         XGBRegressor(n_estimators=5, missing=1.0),
-        XGBRegressor(n_estimators=5, booster="dart"),
-        XGBRegressor(n_estimators=5, objective="reg:logistic"),
         LGBMRegressor(n_estimators=5, verbose=-1, linear_tree=True),
         LGBMRegressor(n_estimators=5, verbose=-1, zero_as_missing=True),
         LGBMRegressor(
@@ -99,10 +100,10 @@ def test_unknown_settings_go_to_the_stacked_engine(model):
     assert both(model, whole, fill="zero") == "stacked"
 
 
-def test_lightgbm_categories_go_to_the_stacked_engine():
-    whole = np.rint(9 * X)
-    model = LGBMRegressor(n_estimators=5, verbose=-1, min_data_per_group=2, cat_smooth=1)
-    assert both(model.fit(whole, Y, categorical_feature=[3, 4, 5]), whole, fill=3) == "stacked"
+@pytest.mark.parametrize("settings", [{"rate_drop": 0.5}, {"objective": "reg:logistic"}])
+def test_xgboost_with_dropout_or_a_link(settings):
+    model = XGBRegressor(n_estimators=5, n_jobs=1, **settings).fit(X, (Y - Y.min()) / np.ptp(Y))
+    assert both(model) == "trees"
 
 
 def test_early_stopping():
@@ -155,7 +156,8 @@ def test_a_tied_vote_gets_the_models_own_label(leaf):
         RandomForestClassifier(5, random_state=0),
     ],
 )
-def test_rows_that_tie_still_tie_for_the_roc_area(model):
+def test_rows_that_tie_still_tie_for_the_roc_area(model, monkeypatch):
+    monkeypatch.setattr(Request, "repays", lambda *costs: True)
     binary = (normal(300, 4) > 0).astype(float)
     y = binary @ [2, 1, 1, 0] + normal(300, seed=1) > 2
     model.fit(binary, y)
@@ -163,6 +165,22 @@ def test_rows_that_tie_still_tie_for_the_roc_area(model):
         mc.permutation_importance(model, binary, y, metric="roc_auc", rng=0, engine=engine)
         for engine in ("auto", "stacked")
     )
+    assert ours.engine == "stacked"  # With so many ties the model takes over.
+    looped = mc.permutation_importance(model, binary, y, metric="roc_auc", rng=0, engine="loop")
+    assert_allclose([ours.importances, theirs.importances], [looped.importances] * 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("model", [SVC(), GradientBoostingClassifier(max_depth=4, random_state=0)])
+def test_a_few_tied_rows_go_to_the_model(model):
+    rows = normal(300, 4)
+    rows[:40] = rows[:40] > 0
+    y = rows @ [2, 1, 1, 0] + normal(300, seed=1) > 1
+    model.fit(rows, y)
+    ours, theirs = (
+        mc.permutation_importance(model, rows, y, metric="roc_auc", rng=0, engine=engine)
+        for engine in ("auto", "stacked")
+    )
+    assert ours.engine != theirs.engine == "stacked"
     assert_allclose(ours.importances, theirs.importances, atol=1e-12)
 
 
@@ -179,7 +197,7 @@ def test_input_that_the_model_refuses_is_still_refused(model, bad):
 def test_snv_of_a_flat_row_fails_as_the_model_does():
     model = make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(X, Y)
     with pytest.raises(ValueError, match="NaN") as caught:
-        both(model, fill="zero")
+        both(model, fill="zero", mask_after=None)
     assert "another fill" in caught.value.__notes__[0]
 
 
@@ -189,6 +207,7 @@ def test_large_offsets_keep_their_digits():
         make_pipeline(StandardNormalVariate(), PLSRegression(3)).fit(lifted, Y),
         lifted,
         fill=lifted[:, ::-1],
+        mask_after=None,
     )
     assert both(SVR().fit(X + 1e6, Y), X + 1e6) == "additive"
 
@@ -218,16 +237,16 @@ def test_memory_keeps_to_the_budget(model):
 
 
 def test_a_later_step_that_needs_a_frame_gets_one():
-    by_name = XGBRegressor(booster="gblinear", n_estimators=5, n_jobs=1)
+    by_name = XGBRegressor(n_estimators=5, n_jobs=1)
     assert (
-        both(make_pipeline(PCA(3), by_name).set_output(transform="pandas").fit(X, Y)) == "stacked"
+        both(make_pipeline(PCA(3), by_name).set_output(transform="pandas").fit(X, Y)) == "additive"
     )
 
 
 def test_thresholds_behind_a_fold_see_the_models_own_rounding():
     counts, forest = np.rint(2 * X), RandomForestClassifier(5, random_state=0)
     filtered = make_pipeline(SavitzkyGolay(5, 2, 1), SelectKBest(k=6), forest)
-    assert both(filtered.fit(counts, Y > 1.5), counts, fill=0) == "stacked"
+    assert both(filtered.fit(counts, Y > 1.5), counts, fill=0, mask_after=None) == "stacked"
     lifted = np.float32(X + 100)
     assert both(make_pipeline(PCA(3), forest).fit(lifted, Y > 1.5), lifted) == "stacked"
 

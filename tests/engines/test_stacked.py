@@ -33,9 +33,9 @@ def test_one_call_holds_each_distinct_variant_once():
     distinct = {frozenset(order[:k]) for order in [*orders.tolist(), range(12)] for k in range(13)}
     spy = Spy()
     result = study(spy, null=orders)
-    assert spy.rows[0] == len(distinct) * 20
-    assert len(np.unique(spy.batches[0].reshape(len(distinct), -1), axis=0)) == len(distinct)
-    assert spy.rows[1] <= 20
+    assert len(spy.stack) == len(distinct) * 20
+    assert len(np.unique(spy.stack.reshape(len(distinct), -1), axis=0)) == len(distinct)
+    assert min(spy.rows) <= 20
     assert (result.n_variants, result.n_calls, len(spy.rows)) == (len(distinct), 2, 2)
 
 
@@ -44,14 +44,14 @@ def test_one_call_holds_each_distinct_variant_once():
 def test_a_null_of_many_blocks_still_takes_one_call(direction, max_k, sets):
     spy = Spy()
     study(spy, X[:2], null=200_000, direction=direction, max_k=max_k)
-    assert spy.rows[0] == 2 * (sets + (direction == "insertion" and max_k is not None))
+    assert len(spy.stack) == 2 * (sets + (direction == "insertion" and max_k is not None))
     assert len(spy.rows) == 2
 
 
 def test_importance_takes_one_call():
     spy = Spy()
     mc.permutation_importance(spy, X, X[:, 0], n_repeats=100)
-    assert spy.rows[0] == (1 + 12 * 100) * 20
+    assert len(spy.stack) == (1 + 12 * 100) * 20
     assert len(spy.rows) == 2
 
 
@@ -107,7 +107,7 @@ def test_importance_keeps_to_the_budget(n_rows, n_repeats):
     ],
 )
 def test_a_model_that_looks_across_its_batch(model, budget, data, fill):
-    result = study(model, data, fill=fill, null=5, max_batch_bytes=budget)
+    result = study(model, data, fill=fill, null=5, max_batch_bytes=budget, metric="mean_abs_diff")
     donor = {"zero": 0, "mean": data.mean(axis=0), "max": data.max(axis=0)}[fill]
     zones = {z: [z] for z in range(12)}
     expected = oracle.curve(

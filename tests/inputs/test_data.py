@@ -15,8 +15,9 @@ def all_masked(X, zones=None, **options):
     """What the model sees with every zone masked."""
     spy = Spy(lambda X: np.zeros(len(X)))
     masked = mc.MaskedModel(spy, X, zones=zones, **options)
+    spy.batches.clear()
     masked.scores(np.ones((1, len(masked.zones)), bool))
-    return spy.batches[0][len(X) :]
+    return np.asarray(spy.batches[0])[len(X) :]
 
 
 @pytest.mark.parametrize(
@@ -98,8 +99,7 @@ def test_straight_lines():
     [
         ({"X": np.ones((0, 4))}, "one row and one column"),
         ({"X": np.ones(4)}, r"X must be 2-D.*reshape"),
-        ({"X": np.ones((2, 4, 1))}, "X must be 2-D"),
-        ({"X": sparse.eye(4).tocsr()}, "toarray"),
+        ({"X": sparse.eye_array(4).tocsr(), "fill": "linear"}, "X is sparse"),
         ({"X": [[1, 2, 3, 4], [1]]}, "rows of one length"),
         ({"X": np.ones((2, 4), complex)}, "real numbers"),
         ({"X": pl.LazyFrame({"a": [1]})}, "collect"),

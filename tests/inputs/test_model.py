@@ -41,11 +41,10 @@ def expected(score):
         (Ridge(), "mean_abs_diff", "predict"),
     ],
 )
-def test_auto_takes_the_first_shift_that_the_model_has(model, metric, method):
+def test_each_shift_reads_its_method(model, metric, method):
     predict = getattr(model.fit(X, CLASSES), method)
     for each in (model, predict):
-        result = study(each)
-        assert result.metric == metric
+        result = study(each, metric=metric)
         assert_allclose(result.curve, expected(lambda Z: np.abs(predict(Z) - predict(X)).mean()))
 
 
@@ -102,7 +101,7 @@ def test_output_picks_a_class():
         return model.predict(Z) == "b"
 
     for metric, score in {
-        "auto": lambda Z: np.abs(chance(Z) - chance(X)).mean(),
+        "probability_shift": lambda Z: np.abs(chance(Z) - chance(X)).mean(),
         "target_drop": lambda Z: np.mean(chance(X) - chance(Z)),
         "label_flip": lambda Z: np.mean(is_b(Z) != is_b(X)),
     }.items():
@@ -116,7 +115,7 @@ def test_output_picks_a_class():
 def test_a_classifier_of_several_targets():
     y = np.column_stack([CLASSES, X[:, 1] > 0])
     model = RandomForestClassifier(5, random_state=0).fit(X, y)
-    assert study(model).metric == "probability_shift"
+    assert study(model).metric == "step_shift"
     right = expected(
         lambda Z: (
             (model.predict(X) == y).all(axis=1).mean() - (model.predict(Z) == y).all(axis=1).mean()

@@ -83,6 +83,7 @@ def test_the_report():
         "  Beats 95.83% of all 24 orders (p = 0.0417).",
         "  Area 23, against 18.75 (sd 2.5) at random.",
         "  Ranking: a, b, c, d.",
-        "  Metric mean_abs_diff, deletion, trapezoid area; 16 variants on the stacked engine.",
+        "  Metric step_shift, deletion, trapezoid area, masked at the input.",
+        "  16 variants on the stacked engine.",
     ]
     assert "Monte Carlo interval" in str(judge_a(null=23))

@@ -81,7 +81,9 @@ def test_extremes_find_a_redundant_pair(n_zones, exact):
 
 @pytest.mark.parametrize("direction", ["deletion", "insertion"])
 @pytest.mark.parametrize("options", [{}, {"area": "width"}, {"max_k": 4}])
-def test_the_search_comes_close_to_the_exact_extremes(monkeypatch, direction, options):
+@pytest.mark.parametrize(("metric", "gap"), [("mean_abs_diff", 0.05), ("step_shift", 0.12)])
+def test_the_search_comes_close_to_the_exact_extremes(monkeypatch, direction, options, metric, gap):
+    options = {"metric": metric, **options}
     X, weights = normal(30, 24), normal(24, 3, seed=1)
     zones = {z: range(2 * z, 2 * z + 1 + z % 3) for z in range(11)}
 
@@ -93,5 +95,5 @@ def test_the_search_comes_close_to_the_exact_extremes(monkeypatch, direction, op
     exact = study()
     monkeypatch.setattr(lattice, "fits", lambda *sizes: False)
     found, span = study(), exact.best_auc - exact.worst_auc
-    assert -1e-12 <= exact.best_auc - found.best_auc < 0.05 * span
-    assert -1e-12 <= found.worst_auc - exact.worst_auc < 0.05 * span
+    assert -1e-12 <= exact.best_auc - found.best_auc < gap * span
+    assert -1e-12 <= found.worst_auc - exact.worst_auc < gap * span

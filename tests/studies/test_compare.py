@@ -41,7 +41,7 @@ def test_each_result_is_that_of_faithfulness(options):
 def test_all_rankings_share_one_call():
     spy = Spy(linear)
     comparison = mc.compare(spy, normal(20, 6), RANKINGS)
-    assert (spy.rows[0], len(spy.rows)) == (64 * 20, 2)
+    assert (len(spy.stack), len(spy.rows)) == (64 * 20, 2)
     with pytest.raises(KeyError, match="did you mean 'good'"):
         comparison["god"]
 

@@ -48,6 +48,9 @@ def test_every_order_against_the_oracle(study, direction, area, data):
     def score(chosen):
         return oracle.shift(model, X, donor, zones, chosen)
 
+    options["metric"] = data.draw(st.sampled_from(["step_shift", "mean_abs_diff"]))
+    if options["metric"] == "step_shift":
+        score = oracle.Outputs(model, X, donor, zones)  # noqa: F811
     every = oracle.every_area(score, zones, depth, direction, area)
     own, areas = every[tuple(ranking[:depth])], np.array(list(every.values()))
     listed = mc.faithfulness(model, X, ranking, max_batch_bytes=budget, **options)
@@ -175,8 +178,8 @@ def test_width_credits_effect_for_each_column():
 
 
 def test_the_report_says_when_the_curve_falls():
-    assert "cancel" in str(judge_a(model=lambda X: X @ [4, -3, 2, 1]))
-    assert judge_a().notes == ()
+    assert "cancel" in str(judge_a(model=lambda X: X @ [4, -3, 2, 1], metric="mean_abs_diff"))
+    assert judge_a(model=lambda X: X @ [4, -3, 2, 1]).notes == ()
 
 
 @pytest.mark.parametrize("n_zones", [65, 300, 5000])
@@ -193,12 +196,15 @@ def test_many_zones(n_zones):
 @pytest.mark.parametrize("options", [{}, {"direction": "insertion", "area": "width"}])
 def test_a_null_that_streams_gives_the_same_areas(monkeypatch, options):
     def study():
-        return mc.faithfulness(np.sin, normal(3, 30), range(30), null=6000, rng=0, **options)
+        return mc.faithfulness(
+            np.sin, normal(3, 30), range(30), null=6000, rng=0, engine="stacked", **options
+        )
 
     held = study()
     monkeypatch.setattr(judging, "capacity", lambda problem, traits: 0)
     streamed = study()
-    assert streamed.n_calls > held.n_calls == 2
+    assert streamed.n_calls > held.n_calls
+    assert streamed.n_variants > held.n_variants
     assert_allclose(streamed.null_aucs, held.null_aucs)
     assert_allclose(streamed.picture.band, held.picture.band)
 
@@ -206,7 +212,9 @@ def test_a_null_that_streams_gives_the_same_areas(monkeypatch, options):
 def test_the_exact_null_of_ten_zones_equals_brute_force():
     X, ranking = np.rint(2 * normal(3, 10)), [4, 1, 7, 3, 9, 0, 2, 8, 6, 5]  # Whole numbers tie.
     counted, listed = (
-        mc.faithfulness(lambda X: X.sum(axis=1), X, ranking, fill=0, null=null)
+        mc.faithfulness(
+            lambda X: X.sum(axis=1), X, ranking, fill=0, null=null, metric="mean_abs_diff"
+        )
         for null in ("exact", 10**7)
     )
     assert (counted.null_aucs, len(listed.null_aucs)) == (None, math.factorial(10))

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from helpers import Spy, classes_of, normal, small_studies
-from hypothesis import given
+from hypothesis import assume, given
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import inspection, metrics
 from sklearn.compose import make_column_transformer
@@ -101,7 +101,8 @@ def test_equals_scikit_learn(task, weights):
 def test_zones_against_the_oracle(study):
     model, X, _, zones = study
     y, rng = normal(len(X), 2), np.random.default_rng(0)
-    permutations = [rng.permutation(len(X)) for _ in range(3)]
+    assume(len(X) > 1)
+    permutations = [np.roll(np.arange(len(X)), 1), *(rng.permutation(len(X)) for _ in range(2))]
     expected = oracle.importances(
         model, lambda y, p: np.mean((y - p) ** 2), X, y, zones, permutations
     )
@@ -283,10 +284,12 @@ def test_the_result_goes_straight_into_faithfulness():
     ("options", "message"),
     [
         ({"y": Y[:-1]}, "each of X's 60 rows"),
-        ({"y": None}, "y is None"),
+        ({"y": None, "metric": "mse"}, "pass y"),
+        ({"X": X[:1], "y": Y[:1]}, "one row"),
+        ({"permutations": [range(60)]}, "leaves every row"),
         ({"y": np.where(Y > 4, np.nan, Y)}, "y is missing or infinite at row"),
         ({"y": pd.Series(["a", None] * 30)}, "y is missing or infinite at row 1"),
-        ({"X": X[:1], "y": Y[:1], "n_repeats": 0}, "n_repeats must be"),
+        ({"n_repeats": 0}, "n_repeats must be"),
         ({"permutations": [[0] * 60]}, "twice"),
         ({"permutations": [range(59)]}, r"shape \(n_repeats, 60\)"),
         ({"permutations": [range(60)], "strata": Y > 0}, "pass one of them"),
@@ -296,7 +299,6 @@ def test_the_result_goes_straight_into_faithfulness():
         ({"sample_weight": WEIGHTS, "metric": lambda y, p: 0}, "no such parameter"),
         ({"metric": []}, "metric is empty"),
         ({"metric": ["mse", "mse"]}, "repeats a name"),
-        ({"metric": lambda model, X, y: X.sum()}, "not read X itself"),
         ({"metric": "neg_log_loss", "y": Y > 0, "output": -1}, "output must be the position"),
     ],
 )

@@ -21,7 +21,7 @@ def test_scores_curves_and_areas():
     calls = len(spy.batches)
     assert masked.auc([[0, 1], [3, 2]]).tolist() == [5.5, 2]
     assert masked.n_calls == len(spy.batches) == calls
-    assert (masked.n_variants, masked.engine, masked.metric) == (10, "stacked", "mean_abs_diff")
+    assert (masked.n_variants, masked.engine, masked.metric) == (10, "stacked", "step_shift")
 
 
 @pytest.mark.parametrize("budget", [None, 10_000])
@@ -44,18 +44,19 @@ def test_it_keeps_its_own_copy_of_the_data(wrap):
     assert masked.auc([[0, 1, 2, 3]]) == 23
 
 
-def test_scored_sets_survive_an_interrupt():
+@pytest.mark.parametrize(("metric", "budget"), [("mean_abs_diff", 1e4), ("step_shift", 1e5)])
+def test_scored_sets_survive_an_interrupt(metric, budget):
     def interrupted(X):
-        if len(spy.batches) == 20:
+        if len(spy.batches) == 8:
             raise KeyboardInterrupt
         return np.sin(X).sum(axis=1)
 
     spy, X, orders = Spy(interrupted), normal(10, 8), np.argsort(normal(99, 8))
-    masked = mc.MaskedModel(spy, X, max_batch_bytes=10_000)
+    masked = mc.MaskedModel(spy, X, metric=metric, max_batch_bytes=budget)
     with pytest.raises(KeyboardInterrupt):
         masked.auc(orders)
-    assert masked.n_variants > 30
-    whole = mc.MaskedModel(lambda X: np.sin(X).sum(axis=1), X)
+    assert masked.n_variants > 10
+    whole = mc.MaskedModel(lambda X: np.sin(X).sum(axis=1), X, metric=metric)
     assert_array_equal(masked.auc(orders), whole.auc(orders))
     assert masked.n_variants == whole.n_variants
 

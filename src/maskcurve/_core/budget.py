@@ -27,6 +27,11 @@ class Budget:
         return self.total / 4 / self.sharers
 
     @property
+    def reading(self) -> float:
+        """A model in an engine's own format. A small one is read whatever the budget."""
+        return max(self.tables, MIB)
+
+    @property
     def kept(self) -> float:
         """Outputs or scores that a study needs again after their batch."""
         return self.total / 4

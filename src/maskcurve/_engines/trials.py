@@ -9,7 +9,7 @@ import numpy as np
 from maskcurve._core.batch import UNMASKED, Batch, Cells
 from maskcurve._core.engine import Engine, Outputs, Traits
 from maskcurve._core.rounding import Precision
-from maskcurve._core.spans import even_spans, how_many
+from maskcurve._core.spans import cut, even_spans, how_many
 from maskcurve._engines import probes
 from maskcurve._engines.checked import Checked, ask_the_model, unanswered
 from maskcurve._engines.request import Request
@@ -18,13 +18,13 @@ from maskcurve._engines.stacked import Loop, Stacked
 from maskcurve._engines.writing import written_cells
 from maskcurve._models.adapter import UNSQUASHED
 from maskcurve._models.caller import Caller, ModelFailed, plain_caller, quick_caller
-from maskcurve._types import Floats
+from maskcurve._types import Floats, Ints
 
 #: The study's first batch for an engine with these traits.
 type FirstBatch = Callable[[Traits], Batch]
 
-#: A study of fewer rows than this cannot take much more memory than a small call does.
-_TOO_FEW_TO_MEASURE = 256
+#: A study is not measured first if it would fit the budget with this much for each row.
+_HUNGRIEST_ROW = 2**19
 #: Probabilities this close to 0 or 1 say next to nothing about the scores behind them.
 _SATURATED = 1e-6
 #: What a model that a shortcut can read is taken to allocate for a row.
@@ -105,13 +105,17 @@ def _alone(
     """The model's answers on a few cells, whatever they are, and what that took."""
     # Rows keep their index labels here, and not in a stack, which shows a model that reads them.
     rows = cells.rows if len(set(cells.rows.tolist())) == len(cells.rows) else None
+    runs = even_spans(range(len(cells.rows)), how_many(request.budget.total, request.data.row_bytes))
     values: Outputs = {}
 
     def call() -> None:
         for method in request.methods:
-            with np.errstate(all="ignore"):  # A model may divide by so few rows' spread.
-                answer = caller(method, written_cells(request.data, cells), rows)
-            values[method] = np.array(answer.T, dtype=np.float64)
+            answers = []
+            for run in map(cut, runs):
+                written = written_cells(request.data, cells.part(run))
+                with np.errstate(all="ignore"):  # A model may divide by so few rows' spread.
+                    answers.append(caller(method, written, None if rows is None else rows[run]).T)
+            values[method] = np.hstack(answers, dtype=np.float64)
 
     taken = 0
     if measure:
@@ -139,52 +143,76 @@ def open_stacked(
 ) -> Opened | None:
     """None if a few rows get other answers alone than in the stack, or none at all."""
     data, methods = request.data, request.methods
-    measure = request.variants * len(data.rows) > _TOO_FEW_TO_MEASURE
 
-    def tried_on(batch: Batch, among: Any, measure: bool) -> tuple[Cells, Outputs, Appetite]:
-        cells = probes.for_a_stack(data, batch, among)
-        if getattr(caller.form, "index", None) is not None:  # Each row once: every other masked.
-            rows, places = np.unique(cells.rows, return_index=True)
-            cells = cells.part(places + len(rows) * (places % 2) * (len(cells.rows) > len(rows)))
-        return cells, *_alone(request, caller, cells, measure)
-
-    batch = _first(
-        first, request, sized(data, caller, request.budget, Appetite(), one_stack).traits
-    )
-    try:
-        cells, alone, appetite = tried_on(batch, np.array(batch.rows), measure)
+    def engine_for(appetite: Appetite) -> tuple[Stacked, Batch]:
         engine = sized(data, caller, request.budget, appetite, one_stack)
-        if not (real := _first(first, request, engine.traits)).same_as(batch):
-            # It has less room than was hoped. A first call may also have loaded or compiled things.
-            cells, alone, again = tried_on(real, np.array(real.rows), measure)
-            engine = sized(data, caller, request.budget, min(appetite, again), one_stack)
-            batch = real
-    except ModelFailed:
-        return None
-    if batch.rows == data.rows:
-        stack = engine.outputs(batch, methods, UNMASKED)
-        baseline = {method: each[0].copy() for method, each in stack.items()}
-        values = {method: each[1:] for method, each in stack.items()}
-    else:
-        baseline, values = (
-            unmasked_outputs(engine, request, methods),
-            engine.outputs(batch, methods),
-        )
+        return engine, _first(first, request, engine.traits)
 
-    def agrees(cells: Cells, alone: Outputs) -> bool:
-        ours = {m: probes.picked(cells, values[m], baseline[m]) for m in methods}
-        return _agree(ours, alone, caller, request)
+    engine, batch = engine_for(Appetite())
+    trial, hungriest = None, request.variants * len(data.rows) * _HUNGRIEST_ROW
+    try:
+        if hungriest > request.budget.total or caller.model.adapter.allocates:
+            trial = _try_alone(request, caller, batch, np.array(batch.rows), measure=True)
+            engine, batch = engine_for(trial.appetite)
+            if not batch.same_as(trial.cells.batch):
+                # It has less room than was hoped, unless its first call loaded or compiled things.
+                again = _try_alone(request, caller, batch, np.array(batch.rows), measure=True)
+                engine, trial = engine_for(min(trial.appetite, again.appetite))[0], again
+        baseline, values = _with_baseline(engine, request, batch)
+        if trial is None:
+            width = sum(map(len, baseline.values()))
+            engine = replace(engine, sized=replace(engine.traits, width=width))
 
-    if not agrees(cells, alone):
-        return None
-    seen, every = alone[methods[0]][0], (values[methods[0]][:, 0], baseline[methods[0]][0])
-    lowest, highest = min(each.min() for each in every), max(each.max() for each in every)
-    if (seen.min() <= lowest or seen.max() >= highest) and len(batch.rows) > len(cells.rows):
-        # They held the stack's extreme output, which a model may scale by. Middling rows do not.
-        rising = batch.rows.start + np.argsort(every[1][batch.rows.start : batch.rows.stop])
-        if not agrees(*tried_on(batch, rising, False)[:2]):
+        def agrees(trial: _Trial) -> bool:
+            ours = {m: probes.picked(trial.cells, values[m], baseline[m]) for m in methods}
+            return _agree(ours, trial.answers, caller, request)
+
+        if trial is not None and not agrees(trial):
             return None
+        unmasked, masked = baseline[methods[0]][0], values[methods[0]][:, 0]
+        ends = min(unmasked.min(), masked.min()), max(unmasked.max(), masked.max())
+        # A model may scale by its batch's extreme output, so the rows that tell are middling ones.
+        if trial is None or (_holds(trial, ends) and len(batch.rows) > len(trial.cells.rows)):
+            rising = batch.rows.start + np.argsort(unmasked[cut(batch.rows)])
+            if not agrees(_try_alone(request, caller, batch, rising, measure=False)):
+                return None
+    except ModelFailed as failure:
+        if failure.args[2] > _LOOPED * len(data.rows) and trial is not None:
+            raise  # It took a few rows, so the loop would only be slow to meet the same fault.
+        return None
     return Opened(engine, baseline, _dtypes(caller), (batch, values))
+
+
+class _Trial(NamedTuple):
+    cells: Cells
+    answers: Outputs
+    appetite: Appetite
+
+
+def _holds(trial: _Trial, ends: tuple[float, float]) -> bool:
+    seen = next(iter(trial.answers.values()))[0]
+    return bool(seen.min() <= ends[0] or seen.max() >= ends[1])
+
+
+def _try_alone(
+    request: Request, caller: Caller, batch: Batch, among: Ints, measure: bool
+) -> _Trial:
+    cells = probes.for_a_stack(request.data, batch, among)
+    if getattr(caller.form, "index", None) is not None:  # Each row once, and every other masked.
+        rows, places = np.unique(cells.rows, return_index=True)
+        cells = cells.part(places + len(rows) * (places % 2) * (len(cells.rows) > len(rows)))
+    return _Trial(cells, *_alone(request, caller, cells, measure))
+
+
+def _with_baseline(engine: Stacked, request: Request, batch: Batch) -> tuple[Outputs, Outputs]:
+    """The unmasked outputs and the batch's, from one stack if it has all the rows."""
+    methods = request.methods
+    if batch.rows != request.data.rows:
+        return unmasked_outputs(engine, request, methods), engine.outputs(batch, methods)
+    stack = engine.outputs(batch, methods, UNMASKED)
+    return {m: each[0].copy() for m, each in stack.items()}, {
+        m: each[1:] for m, each in stack.items()
+    }
 
 
 def open_loop(request: Request, caller: Caller, ask_twice: bool) -> Opened:

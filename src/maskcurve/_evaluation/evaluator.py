@@ -79,8 +79,7 @@ class Evaluator:
                 self.n_calls += tally.calls
                 show = self.problem.settings.progress
                 if number == 0 and (show is True or n_cells < n_variants * n_rows):
-                    if (bar := progress_bar(show, n_variants)) is not None:
-                        stack.enter_context(bar)
+                    bar = stack.enter_context(progress_bar(show, n_variants))
                 if bar is not None:
                     bar.update(min(n_cells / n_rows, n_variants - bar.n))
                 yield where, value

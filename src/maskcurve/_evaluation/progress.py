@@ -1,6 +1,7 @@
 """A progress bar, for a person who is watching a long study."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 DELAY_SECONDS = 2.0
@@ -16,7 +17,7 @@ def _watched() -> bool:
 def progress_bar(show: bool | str, total: float) -> Any:
     """With `show` "auto" it appears after two seconds, in a terminal or a notebook only."""
     if not show or (show == "auto" and not _watched()):
-        return None
+        return nullcontext()
     from tqdm import tqdm
 
     # tqdm's monitor thread would outlive the call.

@@ -130,12 +130,16 @@ class FrameForm(Form):
             columns[j] = self.series(columns[j], np.dtype(object))
         for j, pool in self.pools.items():
             columns[j] = pool[columns[j].astype(np.intp)]
+        columns = [
+            nw.maybe_reset_index(each).to_native() if isinstance(each, nw.Series) else each
+            for each in columns
+        ]
         # pandas' labels may repeat, or be no text, which narwhals does not allow.
         names = map(str, range(len(columns))) if self.backend == "pandas" else self.columns
         named = dict(zip(names, columns, strict=True))
         frame = nw.from_dict(named, backend=import_module(self.backend)).to_native()
         if self.backend == "pandas":
-            frame.columns, frame.index = self.columns, range(len(frame))
+            frame.columns = self.columns
         return frame
 
     def series(self, values: Any, dtype: Any) -> Any:

@@ -84,7 +84,8 @@ def bind(function: Any, name: str, target: Target, seen: Unmasked) -> Metric:
     elif seen.method == "predict" and model.gives_labels(seen.dtype) and model.classes is None:
         check_same_labels(target, seen)
     call, outputs = _Call(function, name, target, seen, y), view(seen.values[None], ALL)[0]
-    call(outputs, Cells.all_unmasked(target.n_rows))  # So that its own errors come out as such.
+    if not np.isfinite(call(outputs, Cells.all_unmasked(target.n_rows))):
+        raise ValueError(f"metric {name!r} gave NaN or infinity on X itself")
     known = _of_sklearn(function)
     rewards = known.endswith(("_score", "corrcoef")) if known else _rewards_fit(call, view, outputs)
     call = replace(call, sign=-1.0 if rewards else 1.0)

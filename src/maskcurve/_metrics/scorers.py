@@ -51,9 +51,10 @@ class _StandIn:
         model, estimator = vars(self).get("_model"), vars(self).get("_estimator")
         if model is None or (name in METHODS and name not in model.methods):
             raise AttributeError(f"the model has no {name} that a scorer can use here")
-        if name == "score" and owner_of(model.final, name).endswith("Mixin"):
-            if getattr(estimator, "scoring", None) is None:  # A mixin's score only calls predict.
-                return type(model.final).score.__get__(self)
+        # A mixin's score only calls predict. A search scores by its own `scoring`.
+        mixed_in = name == "score" and owner_of(model.final, name).endswith("Mixin")
+        if mixed_in and getattr(estimator, "scoring", None) is None:
+            return type(model.final).score.__get__(self)
         if name not in METHODS:
             return getattr(estimator, name)
 

@@ -65,7 +65,7 @@ def shuffle(
     n_variants = n_zones * n_repeats
     evaluator = open_evaluator(problem, Workload(n_variants, lambda t: next(plan.batches(t))[1]))
     metrics, weights = evaluator.scorer.metrics, problem.target.weights
-    n_lots = min(n_units, max(_FEWEST_LOTS, min(_MOST_LOTS, n_repeats)))
+    n_lots = min(n_units, _MOST_LOTS, n_repeats if n_repeats >= _FEWEST_LOTS else _MOST_LOTS)
     opaque = [isinstance(metric.loss, Opaque) for metric in metrics]
     scores = [np.zeros((n_zones, n_repeats)) for _ in metrics]
     parts = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]

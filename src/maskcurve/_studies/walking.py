@@ -37,9 +37,9 @@ def orders_in_a_batch(problem: Problem, traits: Traits, count: int, depth: int, 
     if traits.walks:
         return size
     cell_bytes = 8 * (traits.width * len(rows) + 4 + problem.n_zones // 16)
-    return max(
-        size, min(_JOINED * size, how_many(problem.budget.outputs, cell_bytes * (depth + 1)))
-    )
+    joined = min(_JOINED * size, how_many(problem.budget.outputs, cell_bytes * (depth + 1)))
+    # A batch that fitted one call would get one, and take the whole budget each time.
+    return joined if joined * (depth + 1) * len(rows) > 2 * traits.one_call else size
 
 
 def linear_orders_in_a_batch(problem: Problem, depth: int) -> int:

@@ -49,7 +49,7 @@ class Additive(Engine):
         affordable = how_many(budget.tables / 2, row_bytes)
         self._tile_rows = min(max(_FEWEST_ROWS, _TILE_SUMS // widest), affordable)
         self._state_cells = how_many(min(budget.call / 4, _STATE_BYTES), 8 * widest)
-        n_scores = form.body(np.ones((1, self._n_sums, 1))).shape[1]
+        n_scores = form.body(np.zeros((1, self._n_sums, 1))).shape[1]
         cells = min(
             how_many(min(budget.outputs, _OUTPUT_BYTES), 8 * n_scores), _BATCH_SUMS // widest
         )

@@ -25,7 +25,7 @@ def support_vector_machine(estimator: Any, request: Request) -> Form | None:
     vectors, n_classes = estimator.support_vectors_, len(getattr(estimator, "classes_", ()))
     if not isinstance(vectors, np.ndarray) or not len(vectors) or n_classes > _MOST_CLASSES:
         return None
-    if 8 * len(vectors) * n_classes**2 > request.budget.tables:
+    if 8 * len(vectors) * n_classes**2 > request.budget.reading:
         return None
     dual, intercept = _pairwise_coefficients(estimator)
     settings = float(estimator._gamma), estimator.degree, float(estimator.coef0)

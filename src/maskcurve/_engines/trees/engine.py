@@ -42,13 +42,13 @@ def trees(estimator: Any, request: Request) -> Trees | None:
     data, prepare = request.data, forest.prepare or np.asarray
     X = prepare(data.X)
     donor = X if data.donor is data.X else prepare(data.donor)
+    takes_nan = not hasattr(estimator, "fit") or estimator.__sklearn_tags__().input_tags.allow_nan
     # What the model would refuse must reach it.
     for values in (X,) if donor is X else (X, donor):
         if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > FLOAT32_LIMIT:
             return None
-        if hasattr(estimator, "fit") and np.isnan(values).any():
-            if not estimator.__sklearn_tags__().input_tags.allow_nan:
-                return None
+        if not takes_nan and np.isnan(values).any():
+            return None
     dtype = np.float32 if forest.float32 else np.float64
     shared, X = donor is X, X.astype(dtype, copy=False)
     if forest.nodes.links[:, 0].max() >= X.shape[1]:

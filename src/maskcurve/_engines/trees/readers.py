@@ -26,7 +26,7 @@ _FREE_NODES = 400
 def _affordable(request: Request, sizes: Ints, width: int, free: int = 0) -> bool:
     n_bytes = sizes.sum() * (24 + 8 * width)
     reading = _NODE_COST * (sizes.sum() - free * len(sizes))
-    return n_bytes <= max(request.budget.tables, 2**20) and request.repays(
+    return n_bytes <= request.budget.reading and request.repays(
         reading, boosters.WALK_COST * len(sizes)
     )
 
