@@ -3,8 +3,10 @@
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 import maskcurve as mc
@@ -81,3 +83,36 @@ def run_python(code, **options):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def shuffles(n_rows, n_repeats=2):
+    return [np.random.default_rng(seed).permutation(n_rows) for seed in range(n_repeats)]
+
+
+def mixed_table(n_rows=400):
+    """A frame of every kind of column, with missing values, and a target."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=n_rows),
+            "holed": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(size=n_rows)),
+            "count": rng.poisson(3, n_rows),
+            "kind": pd.Categorical(
+                rng.choice(list("uvwxyz"), n_rows, p=[0.1, 0.4, 0.1, 0.2, 0.1, 0.1])
+            ),
+            "site": pd.Categorical(rng.choice([10, 30, 20, np.nan], n_rows)),
+            "on": rng.random(n_rows) < 0.3,
+        },
+        index=np.arange(n_rows)[::-1] + 100,
+    )
+    y = frame.x + 2 * frame.kind.isin(["u", "x", "z"]) + (frame.site == 20) + frame.on
+    return frame, (y + frame.holed.fillna(1) + frame["count"] / 3).to_numpy()
+
+
+def peak_bytes(run):
+    run()  # Compiles.
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

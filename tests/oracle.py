@@ -82,3 +82,39 @@ def importances(predict, loss, X, y, zones, permutations):
             for zone in zones
         ]
     ) - loss(y, predict(X))
+
+
+def shuffled_frame(frame, columns, rows):
+    """The caller's own edit, in pandas or Polars."""
+    if hasattr(frame, "with_columns"):
+        return frame.with_columns(frame[column].gather(rows) for column in columns)
+    out = frame.copy()
+    for column in columns:
+        out[column] = frame[column].take(rows).set_axis(frame.index)
+    return out
+
+
+def frame_importances(score, frame, permutations):
+    """`score` takes a frame, and is lower for a better fit."""
+    after = [
+        [score(shuffled_frame(frame, [c], rows)) for rows in permutations] for c in frame.columns
+    ]
+    return np.array(after) - score(frame)
+
+
+def steps(outputs):
+    """The curve through these outputs, of which the first is unmasked."""
+    return np.cumsum(
+        [np.abs(b - a).mean() for a, b in itertools.pairwise(map(np.asarray, outputs))]
+    )
+
+
+def shapley(predict, X, donor, zones):
+    """Shape (n, K, ...), as the mean over every order."""
+    names, values = list(zones), 0
+    orders = list(itertools.permutations(names))
+    for order in orders:
+        outputs = [predict(masked(X, donor, zones, order[:k])) for k in range(len(order) + 1)]
+        drops = {zone: outputs[k] - outputs[k + 1] for k, zone in enumerate(order)}
+        values = values + np.stack([drops[zone] for zone in names], axis=1)
+    return values / len(orders)

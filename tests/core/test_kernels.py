@@ -75,6 +75,26 @@ def test_nothing_is_written_out_of_bounds(kernel, arguments):
         kernel(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "message"),
+    [
+        (kernels.auc, (np.ones((1, 2)), np.empty(1, int)), "floats"),
+        (
+            kernels.stack,
+            (np.ones((1, 1)), np.ones(1), np.ones((1, 1), bool), np.empty((1, 1), int)),
+            "floats",
+        ),
+        (kernels.percentile, (1.0, np.array([0, np.nan])), "NaN"),
+        (kernels.percentile, (np.nan, np.zeros(2)), "finite"),
+        (kernels.tally, (1.0, np.zeros(2), -1.0), "negative"),
+        (kernels.prefix_masks, (np.array([[1, 1]]), np.empty((1, 2, 2), bool)), "twice"),
+    ],
+)
+def test_what_would_give_a_wrong_number_is_refused(kernel, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        kernel(*arguments)
+
+
 @given(st.integers(1, 200), st.lists(st.integers(0, 40), min_size=1, max_size=5))
 def test_the_table_holds_each_set_once(n_zones, batch_sizes):
     rng, table, seen = np.random.default_rng(n_zones), SetTable(n_zones), set()

@@ -1,9 +1,7 @@
-import tracemalloc
-
 import numpy as np
 import oracle
 import pytest
-from helpers import ABCD, Spy, judge_a, model_a, normal
+from helpers import ABCD, Spy, judge_a, model_a, normal, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -17,15 +15,6 @@ W = np.arange(1.0, 13)
 
 def study(model, X=X, **options):
     return mc.faithfulness(model, X, range(12), **{"null": 50, "rng": 0, **options})
-
-
-def peak_bytes(run):
-    run()  # Compiles.
-    tracemalloc.start()
-    run()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def test_one_call_holds_each_distinct_variant_once():

@@ -22,7 +22,8 @@ STUDIES = """
     def studies(n_jobs=None):
         nulls = [mc.faithfulness(m, X, range(9), rng=0).to_dict() for m in models]
         shuffled = mc.permutation_importance(models[2], X, X[:, 0], rng=0, n_jobs=n_jobs)
-        return nulls, shuffled.to_dict()
+        function = mc.faithfulness(np.sin, X, range(9), rng=0, n_jobs=n_jobs)
+        return nulls, shuffled.to_dict(), function.to_dict()
 """
 
 

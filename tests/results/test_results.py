@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import json
 import pickle
 
@@ -28,6 +29,8 @@ def every_result(n_zones):
         mc.compare(model, X, dict.fromkeys(ODD_NAMES, names), null=30, **options),
         mc.extremes(model, X, **options),
         mc.normalized_aopc(model, X, names, **options),
+        mc.shapley_values(model, X, **options),
+        mc.faithfulness(model, X, mc.rank(X, per_row=True, **options), null=30),
     ]
 
 
@@ -58,7 +61,11 @@ def test_plots_keep_names_as_text(n_zones):
         figure = result.plot().figure
         figure.canvas.draw()  # Raises if a name is parsed as a formula.
         texts = " ".join(text.get_text() for text in figure.findobj(Text))
-        if n_zones == 3 and isinstance(result, mc.Faithfulness | mc.Importance | mc.Comparison):
+        if (
+            n_zones == 3
+            and not isinstance(result, mc.Extremes | mc.NormalizedAOPC)
+            and not getattr(result, "per_row", False)
+        ):
             assert all(name in texts for name in ODD_NAMES)
 
 
@@ -75,6 +82,30 @@ def test_the_importance_plot_shows_sorted_bars():
     result = every_result(5)[1]
     bars = [bar.get_width() for bar in result.plot(top_k=4).patches]
     assert bars == sorted(result.importances_mean, reverse=True)[:4]
+
+
+def test_the_spectrum_plot_follows_a_descending_axis_and_marks_the_intervals():
+    X, zones = normal(20, 30), mc.Zones.equal(np.linspace(1800, 900, 30), 5)
+    result = mc.permutation_importance(lambda A: A[:, 0], X, X[:, 0], zones=zones)
+    ax = result.plot_spectrum()
+    assert ax.get_xlim() == (1800, 900)
+    assert set(zones.names) <= {text.get_text() for text in ax.figure.findobj(Text)}
+    segment, *_ = ax.figure.axes[1].containers[0].lines[2][0].get_segments()
+    assert segment[:, 1] == pytest.approx([result.low[-1], result.high[-1]])
+
+
+def test_help_is_complete_on_the_spot():
+    for call in (
+        mc.faithfulness,
+        mc.permutation_importance,
+        mc.compare,
+        mc.extremes,
+        mc.normalized_aopc,
+        mc.shapley_values,
+        mc.MaskedModel,
+        mc.rank,
+    ):
+        assert all(f"\n{name} : " in call.__doc__ for name in inspect.signature(call).parameters)
 
 
 def test_the_report():

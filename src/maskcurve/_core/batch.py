@@ -95,14 +95,12 @@ class Batch:
         return Batch(range(rows.start - origin, rows.stop - origin), zones, donors)
 
     def same_as(self, other: Batch) -> bool:
-        return self.rows == other.rows and all(
-            map(np.array_equal, self._parts, other._parts, strict=True)
-        )
-
-    @property
-    def _parts(self) -> tuple[Array | range | tuple[()], ...]:
-        zones = self.zones if isinstance(self.zones, range) else self.zones.array
-        return zones, range(len(self)), () if self.donors is None else self.donors
+        ours, theirs = self.zones, other.zones
+        if (self.rows, len(self), type(ours)) != (other.rows, len(other), type(theirs)):
+            return False
+        if isinstance(ours, range) or isinstance(theirs, range):
+            return ours == theirs and np.array_equal(self.donors, other.donors)  # type: ignore[arg-type]
+        return np.array_equal(ours.array, theirs.array)
 
 
 #: In place of a variant's number: X as it is.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,14 @@ class Orders:
         return self.seed is None and self.given is None
 
     def blocks(self, size: int) -> Iterator[Ints]:
+        small = 0 < self.count <= size
+        return iter(self._all_at_once) if small else self._drawn(size)
+
+    @cached_property
+    def _all_at_once(self) -> list[Ints]:
+        return list(self._drawn(self.count))
+
+    def _drawn(self, size: int) -> Iterator[Ints]:
         rng = None if self.seed is None else np.random.default_rng(self.seed)
         for block in spans(range(self.count), size):
             if self.given is not None:

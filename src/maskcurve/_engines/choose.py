@@ -70,7 +70,7 @@ def _calibrated(estimator: Any, request: Request) -> Calibrated | None:
             caller = quick_caller(plain_caller(model, inner.table), inner.table, inner.data.donor)
             opened = open_shortcut(shortcut, inner, caller, None)
             shortcut = opened and opened.engine
-        if shortcut is None or not np.array_equal(each.estimator.classes_, estimator.classes_):
+        if shortcut is None or len(each.estimator.classes_) != len(estimator.classes_):
             return None
         folds.append((shortcut, method, each))
     return Calibrated(estimator, folds, request)

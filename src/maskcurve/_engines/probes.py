@@ -33,12 +33,13 @@ def sample_batch(data: Data, shuffles: bool, most_rows: int) -> Batch:
 def _odd_rows(values: Floats) -> Ints:
     """Rows with the largest and the smallest value, and the first and last with a missing one."""
     if not isinstance(values, np.ndarray):
-        return np.zeros(1, dtype=np.intp)
-    ends = np.array([values.argmax(), values.argmin()])
-    if np.isnan(values.flat[ends[0]]):
-        holed = np.flatnonzero(np.isnan(values))[[0, -1]]
-        whole = np.nan_to_num(values)
-        ends = np.array([whole.argmax(), whole.argmin(), *holed])
+        return np.zeros(2, dtype=np.intp)
+    flat = values.ravel()
+    high, low = np.fmax.reduce(flat), np.fmin.reduce(flat)
+    # Not argmax, which copies an array that is read-only.
+    ends = np.array([(flat == high).argmax(), (flat == low).argmax()])
+    if (holes := np.isnan(flat)).any():
+        ends = np.append(ends, np.flatnonzero(holes)[[0, -1]])
     return ends // values.shape[1]
 
 
@@ -74,10 +75,11 @@ def for_a_stack(data: Data, batch: Batch, among: Ints) -> Cells:
     not X's, and not the fill's if that lies outside X. They do hold a missing one.
     """
     odd = _odd_rows(data.X)
-    plain = among[~np.isin(among, odd[:2])]
+    plain = among[(among != odd[0]) & (among != odd[1])]
     plain = plain if len(plain) else among
     count = min(len(plain), max(2, min(_FEW, len(plain) // 4)))
-    rows = np.union1d(plain[(len(plain) - count) // 2 :][:count], np.intersect1d(odd[2:], among))
+    holed = {row for row in odd[2:].tolist() if row in among}
+    rows = np.array(sorted(holed.union(plain[(len(plain) - count) // 2 :][:count].tolist())))
     variants = [UNMASKED, len(batch) - 1]
     if isinstance(batch.zones, ZoneSets) and not data.sparse:
         variants[1] = int(np.bitwise_count(batch.zones.array[:, 0]).sum(axis=1).argmax())

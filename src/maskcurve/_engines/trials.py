@@ -105,7 +105,9 @@ def _alone(
     """The model's answers on a few cells, whatever they are, and what that took."""
     # Rows keep their index labels here, and not in a stack, which shows a model that reads them.
     rows = cells.rows if len(set(cells.rows.tolist())) == len(cells.rows) else None
-    runs = even_spans(range(len(cells.rows)), how_many(request.budget.total, request.data.row_bytes))
+    runs = even_spans(
+        range(len(cells.rows)), how_many(request.budget.total, request.data.row_bytes)
+    )
     values: Outputs = {}
 
     def call() -> None:

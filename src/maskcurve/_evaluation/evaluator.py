@@ -13,7 +13,7 @@ from maskcurve._evaluation.errors import explained
 from maskcurve._evaluation.problem import Problem
 from maskcurve._evaluation.progress import progress_bar
 from maskcurve._evaluation.scorer import Scorer
-from maskcurve._evaluation.workers import Workers, count_workers
+from maskcurve._evaluation.workers import Workers
 from maskcurve._metrics.metric import Metric
 
 #: With workers, a study is cut into this many batches for each at least.
@@ -25,9 +25,9 @@ type Reduce[T] = Callable[[Scorer, Batch], T]
 
 def paced(traits: Traits, problem: Problem, n_variants: float) -> Traits:
     """An engine's traits, with batches that are small enough to keep the workers busy."""
-    if (workers := count_workers(problem.settings.n_jobs)) == 1:
+    if problem.n_workers == 1:
         return traits
-    share = n_variants * len(problem.rows) / (_BATCHES_A_WORKER * workers)
+    share = n_variants * len(problem.rows) / (_BATCHES_A_WORKER * problem.n_workers)
     return replace(traits, one_call=0, cells=int(max(1, min(traits.cells, share))))
 
 
@@ -92,7 +92,7 @@ class Evaluator:
                 result = task(known)
                 del known  # Its outputs may be large.
                 yield result
-        ahead = list(islice(tasks, 2 if count_workers(self.problem.settings.n_jobs) > 1 else 0))
+        ahead = list(islice(tasks, 2 if self.problem.n_workers > 1 else 0))
         if len(ahead) < 2:
             yield from (task(self.scorer) for task in chain(ahead, tasks))
         else:

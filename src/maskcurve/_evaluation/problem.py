@@ -84,6 +84,7 @@ class Problem:
     how: str
     budget: Budget
     settings: Settings
+    n_workers: int
     calls: int
 
     @property
@@ -154,7 +155,7 @@ def read_problem(model: Any, X: Any, masks: Masks, measure: Measure, settings: S
     options.choice("engine", settings.engine, ("auto", "stacked", "loop"))
     if settings.progress not in (True, False, "auto"):
         raise ValueError(f'progress must be True, False or "auto"; got {settings.progress!r}')
-    count_workers(settings.n_jobs)
+    n_workers = count_workers(settings.n_jobs)
     table = read_table(X)
     zones = read_zones(masks.zones, table.labels, table.row_shape)
     fill = (
@@ -173,7 +174,7 @@ def read_problem(model: Any, X: Any, masks: Masks, measure: Measure, settings: S
         target = read_target(parts[0].model, PartInputs(table, parts), table, rows, *given)
         specs = [read_metric(metric, target, measure.default) for metric in measure.metrics]
     how = "shuffled" if fill is None else f"masked with fill={fill}"
-    shared = target, specs, masks.shuffles, how, budget, settings, tally.calls
+    shared = target, specs, masks.shuffles, how, budget, settings, n_workers, tally.calls
     return Problem(table, zones, parts, rows, *shared)
 
 

@@ -141,15 +141,16 @@ def filled(fill: Fill, table: Table, zones: Zones, codes: Bools) -> Filled:
 def copied(given: Matched, name: str, table: Table, wanted: Bools) -> Filled:
     """The wanted columns of other data, in the terms of X."""
     pooled = [j for j in table.form.pools if wanted[j]]
-    columns = np.setdiff1d(np.flatnonzero(wanted), pooled)
+    columns = np.flatnonzero(wanted & ~np.isin(np.arange(len(wanted)), pooled))
     labels = {j: given.table.column(given.places[j]) for j in pooled}
     return _donor(table, columns, _numbers(given, name, columns), labels, name)
 
 
 def _numbers(source: Matched, name: str, columns: Ints) -> Floats:
     places, values = source.places[columns], source.table.values
-    for j in np.intersect1d(places, list(source.table.form.pools)).astype(int).tolist():
-        raise ValueError(f"{source.table.not_numbers(j, name)}; convert it to numbers, as in X")
+    for j in source.table.form.pools:
+        if j in places:
+            raise ValueError(f"{source.table.not_numbers(j, name)}; convert it to numbers, as in X")
     return values if np.array_equal(places, np.arange(values.shape[1])) else values[:, places]
 
 

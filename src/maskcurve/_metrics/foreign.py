@@ -22,9 +22,9 @@ _FILTERS = threading.RLock()
 
 
 def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
-    # A partial that was dressed up as its function still has its own defaults.
-    signature = inspect.signature(function, follow_wrapped=not isinstance(function, partial))
-    return dict(signature.parameters)
+    if isinstance(function, partial):  # It may be dressed up as its function, with other defaults.
+        function = partial(function.func, *function.args, **function.keywords)
+    return dict(inspect.signature(function).parameters)
 
 
 def check_takes_weights(function: Any, name: str, target: Target) -> None:

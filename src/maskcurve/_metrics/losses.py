@@ -159,8 +159,8 @@ def _totals_along(
 def _by_row(gap: int, outputs: Floats, target: Floats, scale: Floats, out: Floats) -> None:
     for v in range(outputs.shape[0]):
         for i in range(outputs.shape[2]):
-            out[v, i] = 0.0
-        for c in range(outputs.shape[1]):
+            out[v, i] = scale[0, i] * _gap(gap, outputs[v, 0, i], target[0, i])
+        for c in range(1, outputs.shape[1]):
             for i in range(outputs.shape[2]):
                 out[v, i] += scale[c, i] * _gap(gap, outputs[v, c, i], target[c, i])
 

@@ -191,13 +191,19 @@ class Metric:
             )
         return scores
 
-    def tolerance(self, largest_score: float, moved: Bools | bool = True) -> float:
-        """Scores up to this size that differ by no more than the result are ties.
+    def tolerance(
+        self, largest_score: float, weight: float = 1.0, row_areas: Floats | None = None
+    ) -> float:
+        """Areas of this total `weight`, under scores up to this size, tie within the result.
 
-        A row that never `moved` adds nothing to a score, and so no rounding either.
+        Each row brings its own rounding, and never more than its own area.
         """
-        noise = float(np.sum(self.rounding.noise * self.loss.weights * moved))
-        return float(self.rounding.of(abs(self.baseline_loss) + abs(largest_score), noise))
+        loss = abs(self.baseline_loss) + abs(largest_score)
+        own = weight * self.rounding.of(loss, 0.0)
+        of_rows = weight * self.rounding.of(loss, self.rounding.noise) - own
+        if row_areas is not None:
+            of_rows = np.minimum(of_rows, np.abs(row_areas))
+        return float(own + np.sum(of_rows * self.loss.weights))
 
     def row_tolerances(self, largest_scores: Floats) -> Floats:
         tolerances: Floats = self.rounding.of(largest_scores, self.rounding.noise)

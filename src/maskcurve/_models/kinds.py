@@ -1,5 +1,6 @@
 """Recognise models by their types, without importing their libraries."""
 
+from functools import lru_cache
 from typing import Any
 
 _METHODS = {"predict", "predict_proba", "decision_function", "transform"}
@@ -7,6 +8,11 @@ _METHODS = {"predict", "predict_proba", "decision_function", "transform"}
 
 def _name(cls: type) -> str:
     return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+
+
+@lru_cache
+def _lineage(cls: type) -> frozenset[str]:
+    return frozenset(map(_name, cls.__mro__))
 
 
 def kind_of(estimator: Any) -> str:
@@ -20,7 +26,7 @@ def kinds(package: str, names: str) -> list[str]:
 
 
 def derives_from(estimator: Any, kind: str) -> bool:
-    return any(_name(cls) == kind for cls in type(estimator).__mro__)
+    return kind in _lineage(type(estimator))
 
 
 def owner_of(estimator: Any, method: str) -> str:

@@ -40,7 +40,7 @@ from maskcurve._types import (
 
 _MAX_SETS = 2**16
 #: The sets of one round of a search, for a run of rows; and the heights of a lattice on one.
-_SEARCH_BYTES, _LATTICE_BYTES = 2 * MIB, 16 * MIB
+_SEARCH_BYTES, _LATTICE_BYTES = 2 * MIB, 64 * MIB
 #: About how many sets a search evaluates for each zone.
 _SEARCHED = 64
 _SHIFTS = "step_shift", "probability_shift", "decision_function_shift", "mean_abs_diff"
@@ -130,14 +130,16 @@ def _exact_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Evaluat
         own = np.broadcast_to(
             places[n_sets:].reshape(len(orders), -1).T, (orders.shape[1] + 1, len(problem.rows))
         )
-        for run in even_spans(rows, how_many(_LATTICE_BYTES, 8 * outputs[:, :, 0].size)):
+        for run in even_spans(
+            rows, how_many(min(problem.budget.call / 2, _LATTICE_BYTES), 8 * outputs[:, :, 0].size)
+        ):
             here, inside = cut(run), outputs[..., cut(run, rows.start)]
             along = np.take_along_axis(inside, own[:, None, here], axis=0)
             found[0, here] = walking.row_areas(paths, metric, _own_batch(paths, orders, run), along)
             if metric.stepwise:
                 values = metric.view(inside[places[:n_sets]], here)
             else:
-                values = metric.row_scores(inside, here)[places[:n_sets], None]
+                values = metric.row_scores(inside, here)[places[:n_sets]].reshape(n_sets, 1, -1)
             found[1:, here] = every.row_bounds(values, metric.stepwise)
     return known.evaluator, found
 

@@ -13,7 +13,7 @@ from maskcurve._core.lattice import Lattice
 from maskcurve._core.orders import Orders, count_orders, count_sets
 from maskcurve._core.paths import Paths
 from maskcurve._core.sets import SetTable, n_words
-from maskcurve._core.spans import cut, spans
+from maskcurve._core.spans import cut, how_many, spans
 from maskcurve._core.verdict import MIN_SAMPLE
 from maskcurve._evaluation.evaluator import Evaluator
 from maskcurve._evaluation.opening import Workload, open_evaluator
@@ -180,7 +180,8 @@ class _Plan:
         of_rows: list[Floats | None] = []
 
         def read_rows(rows: range, outputs: Floats, places: Ints) -> None:
-            size = max(1, _OUTPUTS_AT_ONCE // len(places)) if metric.by_rows else len(rows)
+            room = min(self.problem.budget.outputs / 8, _OUTPUTS_AT_ONCE)
+            size = how_many(room, len(places) * outputs.shape[1]) if metric.by_rows else len(rows)
             for run in spans(rows, size):
                 batch, own = (
                     walking.batch_of(paths, orders[:, None], run),
@@ -215,13 +216,15 @@ def _results(
 ) -> Iterator[Faithfulness]:
     problem, metric, depth = evaluator.problem, evaluator.metric, orders[0].shape[1]
     of_rows = found.row_areas if metric.by_rows else None
-    moved = [True] * len(orders) if of_rows is None else of_rows != 0
-    noise = np.array(
-        list(map(metric.tolerance, np.abs(found.curves).max(axis=1), moved, strict=True))
-    )
     # Each step brings its own rounding to a sum of steps.
-    tolerances = noise * (
-        paths.worth(orders[0][:1]).sum() if metric.stepwise else paths.weights(depth).sum()
+    weight = (paths.worth(orders[0][:1]) if metric.stepwise else paths.weights(depth)).sum()
+    tolerances = np.array(
+        [
+            metric.tolerance(
+                np.abs(curve).max(), weight, None if of_rows is None else of_rows[number]
+            )
+            for number, curve in enumerate(found.curves)
+        ]
     )
     summaries = {}
     for null in dict.fromkeys(found.nulls):
@@ -253,7 +256,9 @@ def _results(
             level=verdict.level,
             n_null=verdict.count,
             exact=verdict.exact,
-            notes=tuple(notes_on(verdict, n_orders, curve, noise[number], metric.name)),
+            notes=tuple(
+                notes_on(verdict, n_orders, curve, tolerances[number] / weight, metric.name)
+            ),
             metric=metric.name,
             direction=paths.direction,
             area=paths.area,

@@ -1,5 +1,6 @@
 """The distinct sets that a study has met, each evaluated once."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -81,6 +82,10 @@ def _scores_and_outputs(holds: bool, scorer: Scorer, batch: Batch) -> tuple[Floa
     return scorer.metric.scores(outputs, batch), outputs if holds else None
 
 
+def _distinct(places: Ints) -> Ints:
+    return np.flatnonzero(np.bincount(places, minlength=1))
+
+
 class Known:
     """Every set's score, and those outputs that were asked for, for as long as they fit.
 
@@ -117,19 +122,17 @@ class Known:
         waiting = self._n_scored + np.flatnonzero(np.isnan(table.scores[self._n_scored :]))
         # Any set's outputs may be wanted for a step later on.
         for_steps = self.evaluator.metric.stepwise and self.has_room_for(len(table))
-        held = self._distinct(
+        held = _distinct(
             np.append(wanted[self._slots[wanted] < 0], waiting[: len(waiting) * for_steps])
         )
         if not self.has_room_for(self._n_outputs + len(held)):
             self._forget_outputs()
             self._slots = np.append(0, np.full(len(table), -1))
-            held = self._distinct(wanted[wanted > 0])
+            held = _distinct(wanted[wanted > 0])
         keeps = self.has_room_for(self._n_outputs + len(held))
-        order = (
-            np.append(held, waiting[~np.isin(waiting, held, kind="table")])
-            if len(held)
-            else waiting
-        )
+        also_held = np.zeros(len(table) - self._n_scored, dtype=bool)
+        also_held[held[held >= self._n_scored] - self._n_scored] = True
+        order = np.append(held, waiting[~also_held[waiting - self._n_scored]])
         if keeps:
             self._make_room(len(held))
             for _ in self._sweep(order, len(held), keeps):
@@ -140,11 +143,6 @@ class Known:
             yield from (
                 Run(rows, out, places) for rows, out in self._sweep(order, len(held), keeps)
             )
-
-    def _distinct(self, places: Ints) -> Ints:
-        if len(places) < len(self.table) // 16:
-            return np.unique(places)
-        return np.flatnonzero(np.bincount(places, minlength=1))
 
     def _make_room(self, more: int) -> None:
         if (needed := self._n_outputs + more) > len(self._outputs):
@@ -163,14 +161,18 @@ class Known:
             self._n_scored = len(table)
             return
         n_rows, baseline, start = len(evaluator.problem.rows), self._outputs[0], self._n_outputs
-        sums, held = np.zeros(len(order)), self._outputs
+        sums, held, memory = np.zeros(len(order)), self._outputs, np.empty(0)
         batches = _batches(evaluator.problem, evaluator.traits, table.sets[order], n_held)
         reduce = partial(_scores_and_outputs, n_held > 0)
         for (rows, run), (scores, outputs) in evaluator.map(reduce, batches, len(order)):
             if keeps:
                 held = self._outputs[..., cut(rows)]
             elif not run.start:
-                held = np.empty((1 + n_held, len(baseline), len(rows)))
+                shape = 1 + n_held, len(baseline), len(rows)
+                memory = (
+                    np.empty(math.prod(shape)) if not rows.start else memory
+                )  # The longest run.
+                held = memory[: math.prod(shape)].reshape(shape)
                 held[0] = baseline[:, cut(rows)]
             sums[cut(run)] += scores
             own = range(run.start, min(run.stop, n_held))

@@ -16,7 +16,7 @@ from maskcurve._studies.known import Known
 from maskcurve._types import Floats, Ints, Sets
 
 #: The orders whose sets are looked up at a time take this much at most.
-_BLOCK_BYTES = 8 * MIB
+_BLOCK_BYTES = 2 * MIB
 
 #: Is shown a run of rows, outputs on them, and the places among those of the sets that it asked for.
 type Reader = Callable[[range, Floats, Ints], None]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from maskcurve import kernels
 from maskcurve._core.batch import Batch, ZonePaths, ZoneSets
 from maskcurve._core.budget import MIB
 from maskcurve._core.engine import Changes, Engine, Outputs, Traits
@@ -20,11 +21,12 @@ from maskcurve._engines.stacked import Stacked
 from maskcurve._types import Floats, Ints
 
 #: The sums being worked on, and a batch's raw scores.
-_STATE_BYTES, _OUTPUT_BYTES = MIB // 2, MIB
+_STATE_BYTES, _OUTPUT_BYTES = MIB // 2, MIB // 2
 #: The sums of one variant in a tile, and the fewest rows that still vectorise.
 _TILE_SUMS, _FEWEST_ROWS = 8192, 32
 #: A batch may hold several tiles, up to this many rows.
 _BATCH_ROWS = 512
+_USES_OF_A_PIECE = 16
 #: Sums in a batch at most, which keeps it to a fraction of a second.
 _BATCH_SUMS = 2**28
 
@@ -41,6 +43,8 @@ class Additive(Engine):
         self._tables = Tables(form, request.data, budget.tables)
         self._wild = self._tables.wild_rows()
         self._pieces = None if request.shuffles else pieces_of(layout)
+        # A piece takes one pass over the state where its atoms take one each, but has to be made.
+        self._sets_by_pieces = request.variants > _USES_OF_A_PIECE * len(self._pieces or ())
         n_terms = 0 if request.shuffles else len(layout.atoms.columns.sizes)
         n_terms += 2 * len(self._pieces) if self._pieces else 0
         # A row's part in the tables, and in the changes that they are made from.
@@ -134,7 +138,9 @@ class Additive(Engine):
         if not sets.any():  # The unmasked variant needs no table, and a study of shuffles has none.
             yield 0, self._finished(np.tile(self._tables.base(tile), (len(sets), 1, 1)))
             return
-        table, links = self._tables.of_atoms(tile), (atoms.of_zone[:], atoms.zones[:])
+        pieces = self._pieces if self._sets_by_pieces else None
+        table = self._tables.of_atoms(tile) if pieces is None else self._tables.of_pieces(tile)
+        links = atoms.of_zone[:], atoms.zones[:], pieces and (pieces.starts, pieces.neighbours)
         # Two states are known: the unmasked one, and the last of the run before.
         states = np.empty((2 + min(size, len(sets)), len(table.base)))
         states[:2], known = table.base, np.zeros((2, sets.shape[1]), np.uint64)
@@ -150,12 +156,13 @@ class Additive(Engine):
         """Each row's sets, as a matrix of its masked atoms times the matrix of their terms."""
         _, terms, multiply = self._tables.of_atoms(tile)
         terms = (np.log(terms) if multiply else terms).reshape(len(terms), -1, len(tile))
-        terms, (starts, members) = terms.transpose(2, 0, 1).copy(), self._layout.atoms.zones
+        terms = terms.transpose(2, 0, 1).copy()
         for run in spans(range(len(zones)), min(size, how_many(_STATE_BYTES, terms[:, :, 0].size))):
             sets = zones.array[cut(run)].swapaxes(0, 1).reshape(len(tile) * len(run), -1)
             masks = unpack(sets, self._layout.n_zones)
             if self._layout.overlaps:
-                masks = np.logical_or.reduceat(masks[:, members], starts[:-1], axis=1)
+                by_zone, masks = masks, np.empty((len(masks), terms.shape[1]), dtype=bool)
+                kernels.column_masks(by_zone, *self._layout.atoms.of_zone, masks)
             sums = masks.reshape(len(tile), len(run), -1).astype(np.float64) @ terms
             yield run.start, self._finished(sums.transpose(1, 2, 0) + self._tables.base(tile))
 

@@ -96,6 +96,38 @@ def _join(first: float, second: float, multiply: bool) -> float:
     return first * second if multiply else first + second
 
 
+@inlined
+def _holds(masked: Sets, zone: int) -> bool:
+    return bool((masked[np.uint64(zone) >> np.uint64(6)] >> np.uint64(zone & 63)) & _ONE)
+
+
+@kernel
+def _new_terms(
+    zone: int,
+    masked: Sets,
+    zone_atoms: tuple[Ints, Ints],
+    atom_zones: tuple[Ints, Ints],
+    pieces: tuple[Ints, Ints] | None,
+    out: Ints,
+) -> int:
+    """List the piece, or else the atoms, that one more zone masks. Returns how many."""
+    if pieces is not None:
+        starts, neighbours = pieces
+        out[0] = starts[zone]
+        for b in range(neighbours.shape[1]):
+            other = neighbours[zone, b]
+            out[0] += int(other < len(neighbours) and _holds(masked, other)) << b
+        return 1
+    count = 0
+    for atom in zone_atoms[1][zone_atoms[0][zone] : zone_atoms[0][zone + 1]]:
+        done = False
+        for other in atom_zones[1][atom_zones[0][atom] : atom_zones[0][atom + 1]]:
+            done |= _holds(masked, other)
+        out[count] = atom
+        count += not done
+    return count
+
+
 @kernel
 def apply_sets(
     sets: Sets,
@@ -103,23 +135,22 @@ def apply_sets(
     multiply: bool,
     zone_atoms: tuple[Ints, Ints],
     atom_zones: tuple[Ints, Ints],
+    pieces: tuple[Ints, Ints] | None,
     states: Floats,
 ) -> None:
-    """Fill ``states[v]`` with the state of ``sets[v]``, given the first two. The first set is empty.
+    """Fill ``states[v]`` with the state of ``sets[v]``, given the first two. The first is empty.
 
-    ``table[a]`` is the term, or the factor, of masking atom a. A state starts from the latest one of
-    a subset, so a prefix of an order costs one zone. Nothing is taken away again, so rounding cannot
-    pile up.
+    `table` has the term, or the factor, of each piece or else of each atom. A state starts from the
+    latest one of a subset, so a prefix of an order costs one zone. Nothing is taken away again, so
+    rounding cannot pile up.
     """
     size, words = states.shape[1], sets.shape[1]
-    atom_starts, atoms = zone_atoms
-    zone_starts, zones = atom_zones
     nested, masked = np.arange(len(sets)), np.empty(words, dtype=np.uint64)
-    top = 1
+    top, terms = 1, np.empty(len(table) + 1, dtype=np.intp)
     for v in range(2, len(sets)):
         while not _is_subset(sets, nested[top], v):
             top -= 1
-        source, state, begun = np.uint64(nested[top]), states[v], False
+        source, target = np.uint64(nested[top]), np.uint64(v)
         top += 1
         nested[top] = v
         for w in range(words):
@@ -127,23 +158,20 @@ def apply_sets(
         for w in range(words):
             while masked[w] != sets[v, w]:
                 bit = np.int64(trailing_zeros(masked[w] ^ sets[v, w]))
-                for a in range(atom_starts[64 * w + bit], atom_starts[64 * w + bit + 1]):
-                    atom, done = np.uint64(atoms[np.uint64(a)]), np.uint64(0)
-                    for j in range(zone_starts[atom], zone_starts[atom + _ONE]):
-                        zone = np.uint64(zones[np.uint64(j)])
-                        done |= masked[zone >> np.uint64(6)] >> (zone & np.uint64(63))
-                    if done & _ONE:
-                        continue
-                    if begun:
+                count = _new_terms(64 * w + bit, masked, zone_atoms, atom_zones, pieces, terms)
+                for t in range(count):
+                    term = np.uint64(terms[t])
+                    # Written twice, since a loop that may write where it reads does not vectorise.
+                    if source == target:
                         for i in range(size):
-                            state[i] = _join(state[i], table[atom, i], multiply)
+                            states[target, i] = _join(states[target, i], table[term, i], multiply)
                     else:
                         for i in range(size):
-                            state[i] = _join(states[source, i], table[atom, i], multiply)
-                    begun = True
+                            states[target, i] = _join(states[source, i], table[term, i], multiply)
+                    source = target
                 masked[w] |= _ONE << np.uint64(bit)
-        for i in range(0 if begun else size):
-            state[i] = states[source, i]
+        for i in range(0 if source == target else size):
+            states[target, i] = states[source, i]
 
 
 @kernel

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from helpers import run_python, spectra
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
@@ -60,6 +63,22 @@ def test_threads_share_out_a_forests_rows():
     one, two = (mc.permutation_importance(forest, rows, y, rng=0, n_jobs=n) for n in (1, 2))
     assert two.engine == "trees"
     assert one.to_dict() == two.to_dict()
+
+
+def test_scikit_learns_settings_reach_the_workers():
+    frame = pd.DataFrame(X[:, :3], columns=list("abc"))
+    with config_context(transform_output="pandas"):
+        picking = FunctionTransformer(lambda scaled: scaled[["a"]])
+        model = make_pipeline(
+            PCA(3), FunctionTransformer(lambda d: d.set_axis(list("abc"), axis=1)), picking, Ridge()
+        )
+        one, two = (
+            mc.permutation_importance(
+                model.fit(frame, Y), frame, Y, rng=0, n_jobs=n, engine="stacked"
+            )
+            for n in (1, 2)
+        )
+    assert_allclose(two.importances, one.importances)
 
 
 def test_an_error_in_a_worker_names_the_zones():
