@@ -1,4 +1,4 @@
-"""Run benchmarks and rewrite their tables in the manual: ``python -m benchmarks [name ...]``."""
+"""``python -m benchmarks [name ...]`` prints tables, and rewrites those that the manual shows."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import breadth, peers, scale
+from benchmarks import breadth, explanations, growth, inference, peers, scale, tables, verdicts
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
@@ -30,6 +30,17 @@ SECTIONS = [
     machine,
     peers.faithfulness,
     peers.importance,
+    peers.default_metric,
+    verdicts.verdicts,
+    tables.mixed,
+    tables.network,
+    inference.calibration,
+    inference.folds,
+    explanations.each_row,
+    explanations.shapley,
+    growth.large_nulls,
+    growth.preprocessing,
+    growth.tenfold,
     peers.engines,
     peers.stacked_faithfulness,
     peers.stacked_importance,

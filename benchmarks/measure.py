@@ -44,6 +44,7 @@ def smx_seconds_an_order(name, size):
 def sklearn_seconds(name, size):
     case = Case(name, size)
     scoring = "neg_brier_score" if hasattr(case.model, "classes_") else "neg_mean_squared_error"
+    scoring = "accuracy" if name == "SVC" else scoring
     options = {"scoring": scoring, "n_repeats": 10}
     return seconds(lambda: permutation_importance(case.model, case.X, case.y, **options), 0)
 

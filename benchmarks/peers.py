@@ -18,7 +18,7 @@ from benchmarks.measure import (
     times,
 )
 from benchmarks.workloads import Case
-from maskcurve._inputs.model import Predictor
+from maskcurve._models.caller import Caller
 
 STREAMING = {"engine": "stacked", "max_batch_bytes": 2**27}
 #: Beside SMX on standard, the stacked engine on deep and broad, and scikit-learn on wide and tall.
@@ -42,22 +42,51 @@ STACKED_FLOORS = {
 
 def faithfulness():
     rows = []
-    for name, (floor, *_) in FLOORS.items():
-        peer = 101 * smx_seconds_an_order(name, "standard")
-        frames, arrays = (seconds(Case(name, "standard", f).faithfulness) for f in (True, False))
-        rows.append([name, *map(duration, (peer, arrays, frames)), ratio(peer / frames, floor)])
-    return table(["model", "SMX", "ours, array", "ours, frame", "SMX / ours, frame"], rows)
+    for name in [*FLOORS, "neighbours"]:
+        case, peer = (
+            Case(name, "standard", frame=True),
+            101 * smx_seconds_an_order(name, "standard"),
+        )
+        named, steps = (
+            seconds(partial(case.faithfulness, metric=case.shift)),
+            seconds(case.faithfulness),
+        )
+        floor = FLOORS.get(name, [20])[0]
+        rows.append(
+            [
+                name,
+                *map(duration, (peer, named, steps)),
+                ratio(peer / named, floor),
+                times(peer / steps),
+            ]
+        )
+    return table(
+        ["model", "SMX", "ours, its shift", "ours, default", "ratio, its shift", "ratio, default"],
+        rows,
+    )
+
+
+def default_metric():
+    """The time of summed steps over that of the named shift."""
+    rows = []
+    for name in FLOORS:
+        rows.append([name])
+        for case in (Case(name, size) for size in ("standard", "deep", "broad")):
+            cost = seconds(case.faithfulness) / seconds(
+                partial(case.faithfulness, metric=case.shift)
+            )
+            rows[-1].append(against(times(cost), cost <= 1.5, "1.5x at most"))
+    return table(["model", "standard", "deep", "broad"], rows)
 
 
 def importance():
     rows = []
-    for size, place in (("wide", 2), ("tall", 3)):
-        for name, floors in FLOORS.items():
+    for name, floors in (FLOORS | {"neighbours": (None,) * 4}).items():
+        rows.append([name])
+        for size, floor in zip(("wide", "tall"), floors[2:], strict=True):
             peer, ours = sklearn_seconds(name, size), seconds(Case(name, size).importance)
-            rows.append(
-                [size, name, duration(peer), duration(ours), ratio(peer / ours, floors[place])]
-            )
-    return table(["workload", "model", "scikit-learn", "ours", "ratio"], rows)
+            rows[-1] += [duration(peer), ratio(peer / ours, floor)]
+    return table(["model", "wide: scikit-learn", "ratio", "tall: scikit-learn", "ratio"], rows)
 
 
 def engines():
@@ -109,7 +138,7 @@ def stacked_importance():
 
 def inside_the_model(run):
     """The share of a study's time that the model's own calls take."""
-    spent, call = [], Predictor.__call__
+    spent, call = [], Caller.__call__
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -117,7 +146,7 @@ def inside_the_model(run):
         spent.append(time.perf_counter() - start)
         return answer
 
-    with mock.patch.object(Predictor, "__call__", timed):
+    with mock.patch.object(Caller, "__call__", timed):
         start = time.perf_counter()
         run()
         share = sum(spent) / (time.perf_counter() - start)

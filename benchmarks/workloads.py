@@ -104,7 +104,15 @@ class Case:
 
     @property
     def predict(self):
-        return getattr(self.model, "predict_proba", self.model.predict)
+        methods = "decision_function", "predict_proba", "predict"
+        return next(getattr(self.model, name) for name in methods if hasattr(self.model, name))
+
+    @property
+    def shift(self):
+        """The metric of SMX's protocol."""
+        if hasattr(self.model, "predict_proba"):
+            return "probability_shift"
+        return "decision_function_shift" if hasattr(self.model, "classes_") else "mean_abs_diff"
 
     def faithfulness(self, **options):
         options = {"zones": self.zones, "null": self.size.orders, "rng": 0, **options}

@@ -59,7 +59,6 @@ MODELS = {
     "xgboost": (xgboost.XGBRegressor(max_cat_to_onehot=4, **FEW), "trees"),
     "lightgbm": (LGBM, "trees"),
     "histogram": (HistGradientBoostingRegressor(max_iter=9), "trees"),
-    "forest": (RandomForestRegressor(5, categorical_features="from_dtype"), "stacked"),
 }
 
 

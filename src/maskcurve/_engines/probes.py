@@ -25,7 +25,9 @@ def sample_batch(data: Data, shuffles: bool, most_rows: int) -> Batch:
     rows, n_zones = data.rows[:most_rows], data.layout.n_zones
     if shuffles:
         zones = range(min(n_zones, _SAMPLED_ZONES))
-        return Batch(rows, zones, scattered(len(rows), data.donor.shape[0])[None])
+        n_repeats = -(-_FEW // len(rows))  # A single row's one donor may be that very row.
+        donors = scattered(n_repeats * len(rows), data.donor.shape[0])
+        return Batch(rows, zones, donors.reshape(n_repeats, -1))
     levels = scattered(_FEW * n_zones, _FEW).reshape(n_zones, _FEW).T
     return Batch.of_sets(pack(levels <= np.arange(_FEW)[:, None]), rows)
 

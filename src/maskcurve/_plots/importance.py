@@ -40,7 +40,11 @@ def draw_importance(ax: Axes | None, result: Any, top: Ints, selected: Bools) ->
     )
     if result.has_y:
         kinds = (True, "selected at 5% FDR"), (False, "not selected")
-        legend(ax, [(bars[list(chosen).index(k)], label) for k, label in kinds if k in chosen])
+        legend(
+            ax,
+            [(bars[list(chosen).index(k)], label) for k, label in kinds if k in chosen],
+            loc="lower right",
+        )
     ax.set_xlabel(f"{short(result.effect_in_words, 44)} (95% interval)", **AS_TEXT)
     title = "Conditional importance" if result.conditional else "Permutation importance"
     _name_the_bars(ax, [short(result.names[z]) for z in top], title, len(result.names))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -60,7 +61,9 @@ def _batches(
     """By runs of rows, short enough for the outputs of `n_held` sets to be held through each."""
     most = how_many(problem.budget.kept, 8 * traits.width * n_held) * problem.by_rows
     for rows in row_runs(traits, len(sets), problem.rows, most):
-        for run in variant_runs(traits, len(sets), rows):
+        # One call may take the whole budget, which it does not have while a run is held.
+        paced = traits if rows == problem.rows else replace(traits, one_call=0)
+        for run in variant_runs(paced, len(sets), rows):
             yield (rows, run), Batch.of_sets(sets[cut(run)], rows)
 
 
