@@ -30,6 +30,11 @@ def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
+def fusing_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile with leave to fuse a product with a sum, and to reorder nothing."""
+    return _compile(function, fastmath={"contract"})
+
+
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper into the kernels that call it."""
     return _compile(function, inline="always")

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import maskcurve as mc
 from maskcurve import kernels
 from maskcurve._core.sets import SetTable, pack, unpack
+from maskcurve._engines.exponentials import exp_in_place
 
 
 @njit
@@ -104,3 +105,11 @@ def test_the_table_holds_each_set_once(n_zones, batch_sizes):
         seen |= set(map(bytes, masks))
         assert_array_equal(unpack(table.sets[rows], n_zones), masks)
         assert len(table) == len(seen)
+
+
+def test_the_exponential_is_numpys_to_rounding():
+    values = np.append(
+        np.linspace(-708, 709, 2001), [0, 1e-300, np.nan, 710, np.inf, -800, -np.inf]
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        assert_allclose(exp_in_place(values.copy()), np.exp(values), rtol=4e-16)

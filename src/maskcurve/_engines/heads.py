@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from maskcurve._core.rounding import epsilon, slack
+from maskcurve._engines.exponentials import exp_in_place, two_classes
 from maskcurve._engines.request import Request
 from maskcurve._jit import kernel
 from maskcurve._types import Floats
@@ -20,10 +21,8 @@ def identity(scores: Floats) -> Floats:
 
 
 def logistic(scores: Floats) -> Floats:
-    """As SciPy's ``expit``, which does not use NumPy's vectorised ``exp``."""
-    out = np.negative(scores)
-    with np.errstate(over="ignore"):
-        np.exp(out, out=out)
+    """As SciPy's ``expit``, which takes one number at a time."""
+    out = exp_in_place(np.negative(scores))
     out += 1
     return np.reciprocal(out, out=out)
 
@@ -52,9 +51,8 @@ def one_against_rest(scores: Floats) -> Floats:
 def softmax(scores: Floats) -> Floats:
     """A single score is the log-odds of the second of two classes."""
     if scores.shape[1] == 1:
-        return with_complement(logistic(scores))
-    out = scores - scores.max(axis=1, keepdims=True)
-    return normalised(np.exp(out, out=out))
+        return two_classes(np.ascontiguousarray(scores))
+    return normalised(exp_in_place(scores - scores.max(axis=1, keepdims=True)))
 
 
 def centred(scores: Floats) -> Floats:

@@ -15,18 +15,19 @@ from maskcurve._core.spans import cut, even_spans, how_many, spans
 from maskcurve._engines.additive.form import Form
 from maskcurve._engines.additive.sums import apply_paths, apply_sets, read_out_paths
 from maskcurve._engines.additive.tables import Tables
+from maskcurve._engines.exponentials import exp_in_place
 from maskcurve._engines.heads import identity
 from maskcurve._engines.request import Request
 from maskcurve._engines.stacked import Stacked
 from maskcurve._types import Floats, Ints
 
 #: The sums being worked on, and a batch's raw scores.
-_STATE_BYTES, _OUTPUT_BYTES = MIB // 2, MIB // 2
+_STATE_BYTES, _OUTPUT_BYTES = MIB, MIB // 2
 #: The sums of one variant in a tile, and the fewest rows that still vectorise.
 _TILE_SUMS, _FEWEST_ROWS = 8192, 32
 #: A batch may hold several tiles, up to this many rows.
 _BATCH_ROWS = 512
-_USES_OF_A_PIECE = 16
+_USES_OF_A_PIECE, _MORE_PATHS = 16, 8
 #: Sums in a batch at most, which keeps it to a fraction of a second.
 _BATCH_SUMS = 2**28
 
@@ -53,9 +54,11 @@ class Additive(Engine):
         affordable = how_many(budget.tables / 2, row_bytes)
         self._tile_rows = min(max(_FEWEST_ROWS, _TILE_SUMS // widest), affordable)
         self._state_cells = how_many(min(budget.call / 4, _STATE_BYTES), 8 * widest)
+        # A kernel machine loads each row's table for each batch, so its batches hold many paths.
+        output_bytes = _OUTPUT_BYTES * (_MORE_PATHS if form.readout else 1)
         n_scores = form.body(np.zeros((1, self._n_sums, 1))).shape[1]
         cells = min(
-            how_many(min(budget.outputs, _OUTPUT_BYTES), 8 * n_scores), _BATCH_SUMS // widest
+            how_many(min(budget.outputs, output_bytes), 8 * n_scores), _BATCH_SUMS // widest
         )
         plain = form.body is identity and form.curvature is None and not len(self._wild)
         self._traits = Traits(
@@ -130,7 +133,7 @@ class Additive(Engine):
 
     def _finished(self, states: Floats, multiplied: bool = False) -> Floats:
         if self._form.exponential and not multiplied:
-            np.exp(states, out=states)
+            states = exp_in_place(states)
         return self._form.body(states)
 
     def _masked(self, zones: ZoneSets, tile: range, size: int) -> Iterator[_Run]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from maskcurve._engines import heads
 from maskcurve._engines.additive.form import Affine, Form
+from maskcurve._engines.exponentials import exp_in_place
 from maskcurve._engines.heads import Head
 from maskcurve._engines.request import Request
 from maskcurve._models.kinds import kind_of
@@ -139,7 +140,7 @@ def _one_kernel(kernel: Any) -> tuple[Any, float, float]:
 def _rational(alpha: float, sums: Floats) -> Floats:
     np.log1p(np.negative(sums, out=sums), out=sums)
     sums *= -alpha
-    return np.exp(sums, out=sums)
+    return exp_in_place(sums)
 
 
 def _matern(smoothness: float, sums: Floats) -> Floats:
@@ -148,7 +149,7 @@ def _matern(smoothness: float, sums: Floats) -> Floats:
     squares *= (smoothness == 2.5) / 3
     squares += distance
     squares += 1
-    squares *= np.exp(np.negative(distance, out=distance), out=distance)
+    squares *= exp_in_place(np.negative(distance, out=distance))
     return squares
 
 

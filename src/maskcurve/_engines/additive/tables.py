@@ -10,12 +10,13 @@ from maskcurve._core.pieces import pieces_of
 from maskcurve._core.spans import cut
 from maskcurve._engines.additive.form import Form
 from maskcurve._engines.additive.sums import add_columns, column_changes, row_sizes
+from maskcurve._engines.exponentials import exp_in_place
 from maskcurve._types import Floats, Ints
 
 #: Exponents that add up to less than this can be multiplied as factors without leaving float64.
 _SAFE_EXPONENT = 600
 #: Groups of this many columns, with this many sums, are worth a matrix product each.
-_WIDE = 8
+_WIDE, _MANY_SUMS = 3, 8
 #: A donor up to this size is copied column by column, which is how it is read.
 _TRANSPOSED_BYTES = 2**23
 #: A row this many times larger than small ones cannot have its terms taken back out.
@@ -88,7 +89,7 @@ class Tables:
         if self._form.exponential:
             reach = np.abs(base).max() + np.maximum(terms.max(axis=1), -terms.min(axis=1)).sum()
             if reach < _SAFE_EXPONENT:
-                table = Table(np.exp(table.base), np.exp(terms, out=terms), True)
+                table = Table(np.exp(table.base), exp_in_place(terms), True)
         return self._keep(("atoms", tile), table)
 
     def of_pieces(self, tile: range) -> Table:
@@ -116,7 +117,7 @@ class Tables:
         own, weights = self._data.X[cut(tile)], self._form.weights
         out = np.empty((len(groups.starts) - 1, len(donors), *base.shape))
         donors = np.ascontiguousarray(donors)
-        if len(groups.members) < _WIDE * len(out) or len(base) < _WIDE:
+        if len(groups.members) < _WIDE * len(out) or len(base) < _MANY_SUMS:
             add_columns(own, self._donor, donors, *groups, weights, self._curvature, base, out)
             return out
         for group, sums in enumerate(out):

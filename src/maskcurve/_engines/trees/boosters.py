@@ -119,8 +119,7 @@ def _from_treelite(model: Any, estimator: Any, request: Request) -> Forest | Non
     forest = Forest(nodes, offset, finish, model.input_type == "float32")
     if (tests[links[LEFT] >= 0] != 0).all():  # A split on categories has no test.
         return forest
-    which, left = _category_splits(trees)
-    return replace(forest, categories=with_categories(nodes, which, left, model.num_feature))
+    return replace(forest, nodes=with_categories(nodes, *_category_splits(trees)))
 
 
 def _category_splits(trees: list[Any]) -> tuple[Bools, Bools]:

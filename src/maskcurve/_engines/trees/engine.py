@@ -62,7 +62,6 @@ class Trees(Engine):
     def __init__(self, forest: Forest, data: Data, request: Request) -> None:
         self._forest, self._data, self._room = forest, data, request.budget.call
         self._tile_rows = how_many(_WALKS, len(forest.nodes.roots))
-        self._model = forest.nodes, forest.categories
         n_scores = len(forest.offset)
         width = max(2, n_scores) if request.model.is_classifier else n_scores
         self._traits = Traits(
@@ -118,7 +117,7 @@ class Trees(Engine):
                     own = np.ascontiguousarray(sets if shared else sets[:, slice(*tile)])
                     masking = np.zeros((own.shape[1], n_atoms, words), dtype=np.uint64)
                     variants_by_atom(own, *atoms.of_zone, masking)
-                walk_masked(*self._model, X, donor, atom_of, masking, tile, sums[cut(run)])
+                walk_masked(self._forest.nodes, X, donor, atom_of, masking, tile, sums[cut(run)])
 
     def _along(self, paths: ZonePaths, rows: range, sums: Floats) -> None:
         atoms, atom_of = self._data.layout.atoms, self._atom_of_columns()
@@ -136,7 +135,7 @@ class Trees(Engine):
                     own = np.ascontiguousarray(orders if shared else orders[:, slice(*tile)])
                     steps = np.full((own.shape[1], n_atoms, len(run)), paths.n_prefixes, np.int32)
                     steps_by_atom(own, paths.shortest, *atoms.of_zone, steps)
-                walk_paths(*self._model, X, donor, atom_of, steps, tile, by_path[cut(run)])
+                walk_paths(self._forest.nodes, X, donor, atom_of, steps, tile, by_path[cut(run)])
 
     def _shuffled(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
         X, width = self._data.X[cut(rows)], self._data.layout.n_columns
@@ -148,4 +147,6 @@ class Trees(Engine):
             in_zone[groups.owners, groups.members] = True
             given = self._data.donor, donors, groups.transposed(width)[:], in_zone
             for tile, run in product(self._tiles(len(rows)), runs):
-                walk_shuffled(*self._model, X, *given, tile, run, by_zone[cut(part, zones.start)])
+                walk_shuffled(
+                    self._forest.nodes, X, *given, tile, run, by_zone[cut(part, zones.start)]
+                )

@@ -10,14 +10,17 @@ from maskcurve._engines.heads import Head, identity
 from maskcurve._types import Array, Bools, Floats, Ints
 
 #: The fields of `Nodes.links`.
-COLUMN, LEFT, RIGHT, MISSING_LEFT = range(4)
+COLUMN, LEFT, RIGHT, KIND = range(4)
+#: The bits of KIND.
+MISSING_LEFT, ON_CATEGORIES = 1, 2
 
 
 class Nodes(NamedTuple):
     """All trees, end to end. A row goes left if its value is at most the threshold.
 
     `links` is (N, 4), with LEFT below zero at a leaf. A leaf's `values` (N, width) add to the
-    outputs from ``first_output[tree]`` on.
+    outputs from ``first_output[tree]`` on. At a split on categories, code c goes left if
+    ``listed[threshold, c]``, whose last entry is for the codes that are out of its range.
     """
 
     roots: Ints
@@ -25,17 +28,7 @@ class Nodes(NamedTuple):
     links: Ints
     thresholds: Floats
     values: Floats
-
-
-class Categories(NamedTuple):
-    """Splits on categories. Code c goes left at a node if ``left[threshold, c]``.
-
-    `columns` marks the columns whose every split is of this kind. The last entry of a row of `left`
-    is for the codes that are out of its range.
-    """
-
-    columns: Bools
-    left: Bools
+    listed: Bools = np.zeros((0, 1), dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +51,6 @@ class Forest:
     float32: bool
     body: Head = identity
     exact: bool = False
-    categories: Categories | None = None
     prepare: Callable[[Floats], Floats] | None = None
 
 
@@ -77,12 +69,8 @@ def joined(
     return Nodes(roots, first_output.astype(np.int32), table, thresholds.astype(np.float64), values)
 
 
-def with_categories(nodes: Nodes, which: Bools, left: Bools, n_columns: int) -> Categories | None:
-    """Point the nodes `which` at their rows of `left`."""
-    if not which.any():
-        return None
-    nodes.thresholds[which] = np.arange(len(left))
-    columns = np.zeros(n_columns, dtype=bool)
-    columns[nodes.links[which, COLUMN]] = True
-    assert not columns[nodes.links[~which & (nodes.links[:, LEFT] >= 0), COLUMN]].any()
-    return Categories(columns, np.ascontiguousarray(left))
+def with_categories(nodes: Nodes, which: Bools, listed: Bools) -> Nodes:
+    """Point the nodes `which` at their rows of `listed`."""
+    nodes.thresholds[which] = np.arange(len(listed))
+    nodes.links[which, KIND] |= ON_CATEGORIES
+    return nodes._replace(listed=np.ascontiguousarray(listed))

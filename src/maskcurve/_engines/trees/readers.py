@@ -129,8 +129,7 @@ def histogram_boosting(estimator: Any, request: Request) -> Forest | None:
     goes_left = np.unpackbits(bits.view(np.uint8), axis=1, bitorder="little").view(bool)
     form = plain_caller(request.model, request.table).form
     prepare = partial(_encoded, estimator, form, np.argsort(moved))
-    categories = with_categories(nodes, which, goes_left, len(moved))
-    return replace(forest, categories=categories, prepare=prepare)
+    return replace(forest, nodes=with_categories(nodes, which, goes_left), prepare=prepare)
 
 
 def _encoded(estimator: Any, form: Form, back: Ints, rows: Floats) -> Floats:

@@ -6,7 +6,15 @@ there are.
 
 import numpy as np
 
-from maskcurve._engines.trees.forest import COLUMN, LEFT, MISSING_LEFT, RIGHT, Categories, Nodes
+from maskcurve._engines.trees.forest import (
+    COLUMN,
+    KIND,
+    LEFT,
+    MISSING_LEFT,
+    ON_CATEGORIES,
+    RIGHT,
+    Nodes,
+)
 from maskcurve._jit import inlined, kernel, trailing_zeros
 from maskcurve._types import Bools, Floats, Ints, Sets
 
@@ -14,16 +22,23 @@ _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
 
 
-@kernel
-def _goes_left(
-    value: float, column: int, threshold: float, missing_left: int, categories: Categories | None
-) -> bool:
-    # Numba compiles a forest without categories on its own, and leaves this branch out of it.
-    if categories is not None:  # noqa: SIM102
-        if categories.columns[column] and value == value:
-            last = categories.left.shape[1] - 1
-            return bool(categories.left[int(threshold), int(value) if 0 <= value < last else last])
+@inlined
+def _is_below(value: float, threshold: float, missing_left: int) -> bool:
     return bool((value <= threshold) | ((value != value) & (missing_left != 0)))
+
+
+@inlined
+def _is_listed(value: float, threshold: float, missing_left: int, listed: Bools) -> bool:
+    last = listed.shape[1] - 1
+    code = np.uint64(value if 0 <= value < last else last)
+    return bool(listed[np.uint64(threshold), code] if value == value else missing_left != 0)
+
+
+@inlined
+def _goes_left(value: float, threshold: float, kind: int, listed: Bools) -> bool:
+    if kind & ON_CATEGORIES:
+        return _is_listed(value, threshold, kind & MISSING_LEFT, listed)
+    return _is_below(value, threshold, kind)
 
 
 @kernel
@@ -54,7 +69,6 @@ def steps_by_atom(paths: Ints, shortest: int, starts: Ints, atoms: Ints, out: In
 @kernel
 def walk_masked(
     nodes: Nodes,
-    categories: Categories | None,
     X: Floats,
     donor: Floats,
     atom_of: Ints,
@@ -63,7 +77,7 @@ def walk_masked(
     out: Floats,
 ) -> None:
     """Sums of leaves (V, C, n) for a run of rows, with `maskings` from `variants_by_atom`."""
-    roots, first_output, links, thresholds, values = nodes
+    roots, first_output, links, thresholds, values, listed = nodes
     n_variants, n_outputs, _ = out.shape
     words = maskings.shape[2]
     # Each waiting branch holds variants that no other holds, so there are V of them at most.
@@ -86,11 +100,9 @@ def walk_masked(
             node, top, on_own_path = roots[tree], 0, True
             while True:
                 while links[node, LEFT] >= 0:
-                    column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
-                    left = _goes_left(row[column], column, thresholds[node], missing, categories)
-                    parts = left != _goes_left(
-                        given[column], column, thresholds[node], missing, categories
-                    )
+                    column, kind = links[node, COLUMN], links[node, KIND]
+                    left = _goes_left(row[column], thresholds[node], kind, listed)
+                    parts = left != _goes_left(given[column], thresholds[node], kind, listed)
                     ahead = links[node, LEFT if left else RIGHT]
                     if parts and atom_of[column] >= 0:
                         atom, leaving, staying = atom_of[column], np.uint64(0), np.uint64(0)
@@ -136,7 +148,6 @@ def _add_where(bits: Sets, amount: float, totals: Floats) -> None:
 @kernel
 def walk_paths(
     nodes: Nodes,
-    categories: Categories | None,
     X: Floats,
     donor: Floats,
     atom_of: Ints,
@@ -149,7 +160,7 @@ def walk_paths(
     Along a path, a row is in a leaf for one run of the prefixes: from the last atom that must be
     masked to get there, until the first that must not be.
     """
-    roots, first_output, links, thresholds, values = nodes
+    roots, first_output, links, thresholds, values, listed = nodes
     n_paths, n_prefixes, n_outputs, _ = out.shape
     # One branch waits for each atom on which the way to a node depends, at most.
     most = min(len(links), steps.shape[1]) + 2
@@ -167,12 +178,10 @@ def walk_paths(
             node, depth, known, on_own_path = roots[tree], 0, 0, True
             while True:
                 while links[node, LEFT] >= 0:
-                    column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
+                    column, kind = links[node, COLUMN], links[node, KIND]
                     atom, threshold = atom_of[column], thresholds[node]
-                    left = _goes_left(row[column], column, threshold, missing, categories)
-                    if atom >= 0 and left != _goes_left(
-                        given[column], column, threshold, missing, categories
-                    ):
+                    left = _goes_left(row[column], threshold, kind, listed)
+                    if atom >= 0 and left != _goes_left(given[column], threshold, kind, listed):
                         if needs[atom] == 0:
                             needs[atom], atoms[depth] = -1, atom
                             waiting[depth] = links[node, RIGHT if left else LEFT]
@@ -228,7 +237,6 @@ def _add_runs(runs: Ints, depth: int, amount: float, change: Floats, output: int
 @kernel
 def walk_shuffled(
     nodes: Nodes,
-    categories: Categories | None,
     X: Floats,
     donor: Floats,
     permutations: Ints,
@@ -242,7 +250,7 @@ def walk_shuffled(
 
     Only a zone that the row's own path tests can change the leaf, and only from that node on.
     """
-    roots, first_output, links, thresholds, values = nodes
+    roots, first_output, links, thresholds, values, listed = nodes
     n_zones, _, n_outputs, _ = out.shape
     n_repeats = repeats[1] - repeats[0]
     starts, zones = zones_of
@@ -251,6 +259,8 @@ def walk_shuffled(
     tested, first_test = np.empty(n_zones, dtype=np.intp), np.full(n_zones, -1)
     change, own = np.empty((n_zones, n_outputs, n_repeats)), np.empty(n_outputs)
     donors = np.empty(n_repeats, dtype=np.uint64)
+    # The donors' values of a column, side by side, from when a row first needs them.
+    given, gathered_for = np.empty((X.shape[1], n_repeats), X.dtype), np.full(X.shape[1], -1)
     for i in range(rows[0], rows[1]):
         row = X[i]
         for r in range(n_repeats):
@@ -268,9 +278,7 @@ def walk_shuffled(
                     if first_test[zones[j]] < 0:
                         first_test[zones[j]], tested[n_tested] = leaf, zones[j]
                         n_tested += 1
-                left = _goes_left(
-                    row[column], column, thresholds[leaf], links[leaf, MISSING_LEFT], categories
-                )
+                left = _goes_left(row[column], thresholds[leaf], links[leaf, KIND], listed)
                 leaf = links[leaf, LEFT if left else RIGHT]
             for c in range(values.shape[1]):
                 own[first_output[tree] + c] += values[leaf, c]
@@ -280,18 +288,25 @@ def walk_shuffled(
                 first_test[z] = -1
                 while True:
                     while links[node, LEFT] >= 0:
-                        column, missing = links[node, COLUMN], links[node, MISSING_LEFT]
+                        column, kind = links[node, COLUMN], links[node, KIND]
                         threshold = thresholds[node]
                         if not in_zone[z, column]:
-                            left = _goes_left(row[column], column, threshold, missing, categories)
+                            left = _goes_left(row[column], threshold, kind, listed)
                             node = links[node, LEFT if left else RIGHT]
                             continue
+                        if gathered_for[column] != i:
+                            gathered_for[column] = i
+                            for r in range(n_repeats):
+                                given[column, r] = donor[donors[r], column]
                         lefts = np.uint64(0)
-                        for r in range(n_repeats):
-                            left = _goes_left(
-                                donor[donors[r], column], column, threshold, missing, categories
-                            )
-                            lefts |= np.uint64(left) << np.uint64(r)
+                        if kind & ON_CATEGORIES:
+                            for r in range(n_repeats):
+                                left = _goes_left(given[column, r], threshold, kind, listed)
+                                lefts |= np.uint64(left) << np.uint64(r)
+                        else:
+                            for r in range(n_repeats):
+                                left = _is_below(given[column, r], threshold, kind)
+                                lefts |= np.uint64(left) << np.uint64(r)
                         lefts &= bits
                         waiting[top], reaching[top] = links[node, RIGHT], bits ^ lefts
                         top += (lefts != 0) & (lefts != bits)
