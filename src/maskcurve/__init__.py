@@ -18,7 +18,7 @@ from maskcurve._studies.importance import permutation_importance
 from maskcurve._studies.masked_model import MaskedModel
 from maskcurve._studies.shapley import shapley_values
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Comparison",

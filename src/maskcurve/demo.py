@@ -1,7 +1,7 @@
 """Judge a good and a poor ranking on real spectra: ``python -m maskcurve.demo [picture.png]``.
 
-The spectra are ATR-FTIR measurements of coffee from three origins, published with ``chemotools``
-by Pau Cabaneros under the MIT licence.
+The spectra are ATR-FTIR measurements of a fermentation, by Cabaneros Lopez and others, published
+with ``chemotools`` under the MIT licence.
 """
 
 import argparse
@@ -12,43 +12,34 @@ import maskcurve as mc
 
 def main(picture: Path) -> None:
     import matplotlib.pyplot as plt
-    from chemotools.datasets import load_coffee
-    from sklearn.linear_model import LogisticRegression
+    from chemotools.datasets import load_fermentation_train
+    from chemotools.derivative import SavitzkyGolay
+    from sklearn.cross_decomposition import PLSRegression
+    from sklearn.model_selection import LeaveOneOut, cross_validate
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
-    X, labels = load_coffee()
-    y = labels["labels"]
-    # One third of the rows fits the model, one ranks the zones, and one judges the ranking.
-    fit, ranks, judges = (slice(start, None, 3) for start in range(3))
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.003)).fit(X[fit], y[fit])
-    zones = mc.Zones.equal(X.columns, 12)
-    print(
-        f"Coffee origin from {len(X)} ATR-FTIR spectra of {X.shape[1]:,} points (data: chemotools)."
+    spectra, glucose = load_fermentation_train()
+    X = spectra.loc[:, 950:1550]  # The fingerprint region, in 1/cm.
+    model = make_pipeline(SavitzkyGolay(15, 2, deriv=1), PLSRegression(4, scale=False))
+    options = {"return_estimator": True, "return_indices": True}
+    folds = cross_validate(
+        model, X, glucose, cv=LeaveOneOut(), scoring="neg_mean_squared_error", **options
     )
-    print(f"Accuracy on held-out rows: {model.score(X[judges], y[judges]):.0%}\n")
+    print(f"Glucose from {len(X)} ATR-FTIR spectra of a fermentation (data: chemotools).")
+    print(f"First derivative and PLS: RMSECV {(-folds['test_score'].mean()) ** 0.5:.2f} g/L.\n")
 
-    importance = mc.permutation_importance(model, X[ranks], y[ranks], zones=zones, rng=0)
+    zones = mc.Zones.from_peaks(X)
+    importance = mc.permutation_importance(folds, X, glucose, zones=zones, rng=0)
     print(importance)
-    figure, panels = plt.subplots(3, 2, figsize=(11, 10), layout="constrained")
-    importance.plot(panels[0, 0])
-    importance.plot_spectrum(panels[0, 1])
+    figure, panels = plt.subplot_mosaic("AA;BC", figsize=(11, 7), layout="constrained")
+    importance.plot_spectrum(panels["A"]).set(xlabel="wavenumber (1/cm)", xlim=(1550, 950))
 
     rankings = {"By importance": importance.ranking, "Reversed": importance.ranking[::-1]}
-    for (label, ranking), row in zip(rankings.items(), panels[1:], strict=True):
+    for (label, ranking), panel in zip(rankings.items(), "BC", strict=True):
         # "stacked" shows the core: every variant in one array, and one predict call on it.
-        result = mc.faithfulness(
-            model,
-            X[judges],
-            ranking,
-            zones=zones,
-            reference=X[fit],
-            null=200,
-            rng=0,
-            engine="stacked",
-        )
+        result = mc.faithfulness(folds, X, ranking, rng=0, engine="stacked")
         print(f"\n{label}\n{result}")
-        result.plot(row).set_title(f"{label}: {result.level}")
+        result.plot(panels[panel]).set_title(f"{label}: {result.level}")
     figure.savefig(picture, dpi=90)
     plt.close(figure)
     print(f"\nSaved {picture}")

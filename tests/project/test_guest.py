@@ -51,11 +51,14 @@ def test_threads_get_the_same_numbers():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_forked_after_use_gets_the_same_numbers():
     done = run_python(f"""{STUDIES}
-    import os
+    import multiprocessing, sys
     before = studies(n_jobs=2)
-    if (child := os.fork()) == 0:
-        os._exit(0 if studies(n_jobs=2) == before else 1)
-    print(os.waitpid(child, 0)[1])
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(studies(n_jobs=2) != before)
+    )
+    child.start()
+    child.join()
+    print(child.exitcode)
     """)
     assert done.stdout == "0\n"
 

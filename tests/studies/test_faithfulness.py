@@ -50,7 +50,7 @@ def test_every_order_against_the_oracle(study, direction, area, data):
 
     options["metric"] = data.draw(st.sampled_from(["step_shift", "mean_abs_diff"]))
     if options["metric"] == "step_shift":
-        score = oracle.Outputs(model, X, donor, zones)  # noqa: F811
+        score = oracle.Outputs(model, X, donor, zones)
     every = oracle.every_area(score, zones, depth, direction, area)
     own, areas = every[tuple(ranking[:depth])], np.array(list(every.values()))
     listed = mc.faithfulness(model, X, ranking, max_batch_bytes=budget, **options)

@@ -36,7 +36,7 @@ def folds_of(model, rows, y, cv, **options):
 
 
 def pooled(folds, value):
-    """`value(model, test, train)` has one for each test row. Each row's mean, NaN if it has none."""
+    """Each row's mean of `value(model, test, train)` over the folds that test it, or NaN."""
     sums, counts = np.zeros(len(X)), np.zeros(len(X))
     for model, test, train in zip(
         folds["estimator"], folds["indices"]["test"], folds["indices"]["train"], strict=True

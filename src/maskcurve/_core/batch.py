@@ -20,7 +20,8 @@ class ZoneSets:
         return len(self.array)
 
     def at(self, variants: Ints, rows: Ints, n_zones: int) -> Sets:
-        return self.array[variants, rows % self.array.shape[1]]
+        sets: Sets = self.array[variants, rows % self.array.shape[1]]
+        return sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,4 +141,5 @@ class Cells(NamedTuple):
             return self.rows % n_donors
         # Unmasked cells may lie outside the batch's rows, and any donor does for them.
         places = (self.rows - self.batch.rows.start) % donors.shape[1]
-        return donors[self.variants % len(donors), places]
+        given: Ints = donors[self.variants % len(donors), places]
+        return given

@@ -45,7 +45,7 @@ class Data:
     def row_bytes(self) -> int:
         """About what a row of a variant takes."""
         if not self.sparse:
-            return self.X.shape[1] * self.X.itemsize
+            return int(self.X.shape[1]) * self.X.itemsize
         # A sparse matrix's size counts its stored cells, each of which has a value and a column.
         return 8 + sum(16 * each.size // each.shape[0] for each in (self.X, self.donor))
 

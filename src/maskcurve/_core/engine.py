@@ -70,11 +70,11 @@ class Engine(Protocol):
 
     def cells(self, cells: Cells, methods: tuple[str, ...]) -> Outputs:
         """The model's own answers (outputs, cells). A shortcut has none until it is checked."""
-        raise NotImplementedError
+        raise TypeError(f"the {self.traits.name} engine cannot call the model")
 
     def changes(self, rows: range) -> list[Changes]:
         """For a linear model, on runs of these rows."""
-        raise NotImplementedError
+        raise TypeError(f"the {self.traits.name} engine does not know the model to be linear")
 
 
 def row_runs(traits: Traits, n_variants: int, rows: range, most: int) -> list[range]:

@@ -81,7 +81,7 @@ class Layout:
 
     @property
     def overlaps(self) -> bool:
-        return len(self.zones.members) > np.count_nonzero(self.zoned)
+        return len(self.zones.members) > int(np.count_nonzero(self.zoned))
 
     @cached_property
     def atoms(self) -> Atoms:

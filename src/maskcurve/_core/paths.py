@@ -50,7 +50,7 @@ class Paths:
     def for_engines(self, orders: Ints) -> ZonePaths:
         """Orders (R, m, k) as paths through the same sets as `sets` gives."""
         if not self.inserts:
-            return ZonePaths(np.require(orders, np.intp, "CW"))
+            return ZonePaths(np.require(orders, np.intp, ["C", "W"]))
         n_zones, (n_orders, m, depth) = self.layout.n_zones, orders.shape
         whole = completed(orders.reshape(-1, depth), n_zones)[:, ::-1]
         paths = np.array(whole, dtype=np.intp, order="C").reshape(n_orders, m, n_zones)

@@ -35,7 +35,7 @@ class Pieces:
 
     def along(self, paths: Ints) -> Ints:
         """The piece that each step of each path masks, in the shape of `paths`."""
-        paths = np.require(paths, np.intp, "CW")
+        paths = np.require(paths, np.intp, ["C", "W"])
         if not self.neighbours.size:
             return paths
         out = np.empty_like(paths)

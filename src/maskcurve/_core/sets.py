@@ -47,7 +47,7 @@ def prefix_sets(orders: Ints, n_zones: int, shortest: int = 0) -> Sets:
     """The prefixes of each order, from the `shortest` to the whole: shape (R, prefixes, words)."""
     shape = len(orders), orders.shape[1] + 1 - shortest, n_words(n_zones)
     sets = np.zeros(shape, dtype=np.uint64)
-    _write_prefixes(np.require(orders, np.intp, "CW"), shortest, sets)
+    _write_prefixes(np.require(orders, np.intp, ["C", "W"]), shortest, sets)
     return sets
 
 
@@ -63,7 +63,7 @@ def _write_prefixes(orders: Ints, shortest: int, out: Sets) -> None:
 
 
 def tagged(sets: Sets, n_zones: int, tags: Ints, n_tags: int) -> Sets:
-    """Sets with a number each, written above their zones, so that a `SetTable` can hold the pairs."""
+    """Sets with a number written above the zones of each, for a `SetTable` to hold as pairs."""
     word, bit = _place_of_tag(n_zones, n_tags)
     keys = np.zeros((len(sets), word + 1), dtype=np.uint64)
     keys[:, : sets.shape[1]] = sets

@@ -18,8 +18,9 @@ _ROUNDER = 1.5 * 2.0**52
 _LOG2_E = 1 / math.log(2)
 #: The log of 2 in two parts, the first so short that its whole multiples are exact.
 _LOG_2_HIGH, _LOG_2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-#: Of Taylor's series, highest power first. They reach float64's precision within half the log of 2.
-_TERMS = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+#: Pairs of an even and an odd term of Taylor's series, highest first. They reach float64's
+#: precision within half the log of 2.
+_TERMS = tuple((1 / math.factorial(k), 1 / math.factorial(k + 1)) for k in range(12, 0, -2))
 
 
 @inlined
@@ -28,9 +29,11 @@ def _exp(x: float) -> float:
     within = _LEAST if x < _LEAST else _MOST if x > _MOST else x
     rounded = np.float64(within * _LOG2_E + _ROUNDER)
     n = rounded - _ROUNDER
-    rest, series = within - n * _LOG_2_HIGH - n * _LOG_2_LOW, 0.0
-    for term in _TERMS:
-        series = series * rest + term
+    rest, even, odd = within - n * _LOG_2_HIGH - n * _LOG_2_LOW, 0.0, 0.0
+    square = rest * rest
+    for even_term, odd_term in _TERMS:  # Two sums, so that neither waits for the other.
+        even, odd = even * square + even_term, odd * square + odd_term
+    series = 1 + (rest + square * (even + rest * odd))
     power = np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)
     return float(0.0 if x < _LEAST else np.inf if x > _MOST else series * power)
 
@@ -48,15 +51,12 @@ def exp_in_place(values: Floats) -> Floats:
 
 
 @fusing_kernel
-def two_classes(log_odds: Floats) -> Floats:
-    """Both classes' probabilities (V, 2, n), from the log-odds (V, 1, n) of the second."""
-    n_variants, _, n = log_odds.shape
-    second, flat = np.empty(n_variants * n), log_odds.reshape(-1)
-    for i in range(len(flat)):
-        second[i] = 1 / (1 + _exp(-flat[i]))
-    out = np.empty((n_variants, 2, n))
-    for v in range(n_variants):
-        own = second[v * n : (v + 1) * n]
-        for i in range(n):
-            out[v, 0, i], out[v, 1, i] = 1 - own[i], own[i]
+def two_classes(odds: Floats) -> Floats:
+    """Both classes' probabilities (V, 2, n), from the odds (V, 1, n) against the second."""
+    out = np.empty((len(odds), 2, odds.shape[2]))
+    for v in range(len(odds)):
+        for i in range(odds.shape[2]):
+            out[v, 1, i] = 1 / (1 + odds[v, 0, i])
+        for i in range(odds.shape[2]):
+            out[v, 0, i] = 1 - out[v, 1, i]
     return out

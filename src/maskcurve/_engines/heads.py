@@ -51,7 +51,7 @@ def one_against_rest(scores: Floats) -> Floats:
 def softmax(scores: Floats) -> Floats:
     """A single score is the log-odds of the second of two classes."""
     if scores.shape[1] == 1:
-        return two_classes(np.ascontiguousarray(scores))
+        return two_classes(exp_in_place(np.negative(scores)))
     return normalised(exp_in_place(scores - scores.max(axis=1, keepdims=True)))
 
 

@@ -42,7 +42,8 @@ def _odd_rows(values: Floats) -> Ints:
     ends = np.array([(flat == high).argmax(), (flat == low).argmax()])
     if (holes := np.isnan(flat)).any():
         ends = np.append(ends, np.flatnonzero(holes)[[0, -1]])
-    return ends // values.shape[1]
+    rows: Ints = ends // values.shape[1]
+    return rows
 
 
 def for_a_shortcut(data: Data, batch: Batch, outputs: Floats, baseline: Floats) -> Cells:

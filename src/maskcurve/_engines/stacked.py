@@ -13,7 +13,7 @@ from maskcurve._core.sets import SetTable, tagged, tagged_bits, unpack, untagged
 from maskcurve._core.spans import cut, even_spans, how_many, spans
 from maskcurve._engines.writing import write_variants, written_cells
 from maskcurve._models.caller import Caller
-from maskcurve._types import Array, Floats
+from maskcurve._types import Array, Floats, Ints
 
 
 class NotFinite(ValueError):
@@ -97,7 +97,7 @@ class Stacked(Engine):
 
     def _cell_by_cell(self, batch: Batch, numbers: range, methods: tuple[str, ...]) -> Outputs:
         n_rows, n_zones = len(batch.rows), self.data.layout.n_zones
-        places = np.tile(np.arange(n_rows), len(numbers))
+        places: Ints = np.tile(np.arange(n_rows), len(numbers))
         cells = Cells(batch, np.repeat(numbers, n_rows), batch.rows.start + places)
         back: Array | slice = slice(None)
         if batch.per_row:  # Rows with sets of their own meet the same ones again and again.

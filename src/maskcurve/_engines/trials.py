@@ -34,7 +34,7 @@ _LOOPED = 16
 
 
 class Opened(NamedTuple):
-    """An engine that passed, with the unmasked outputs (C, n), their dtypes, and its first batch."""
+    """An engine that passed, the unmasked outputs (C, n), their dtypes, and its first batch."""
 
     engine: Engine
     baseline: Outputs
@@ -172,7 +172,7 @@ def open_stacked(
         if trial is not None and not agrees(trial):
             return None
         unmasked, masked = baseline[methods[0]][0], values[methods[0]][:, 0]
-        ends = min(unmasked.min(), masked.min()), max(unmasked.max(), masked.max())
+        ends = float(min(unmasked.min(), masked.min())), float(max(unmasked.max(), masked.max()))
         # A model may scale by its batch's extreme output, so the rows that tell are middling ones.
         if trial is None or (_holds(trial, ends) and len(batch.rows) > len(trial.cells.rows)):
             rising = batch.rows.start + np.argsort(unmasked[cut(batch.rows)])

@@ -48,14 +48,15 @@ def written_cells(data: Data, cells: Cells) -> Any:
     zones_of = layout.zones_of_columns
     kept = ~_masked_entries(own.indptr, own.indices, sets, *zones_of)
     taken = _masked_entries(given.indptr, given.indices, sets, *zones_of)
-    # Entries are moved and never added, since a stored zero and a missing one differ to some models.
+    # Entries are moved, never added, since a stored zero and a missing one differ to some models.
     own, given = own.tocoo(), given.tocoo()
     values, rows, columns = (
         np.concatenate([getattr(own, part)[kept], getattr(given, part)[taken]])
         for part in ("data", "row", "col")
     )
     places = rows.astype(np.int32), columns.astype(np.int32)
-    return type(data.X)((values, places), shape=own.shape)
+    container: Any = type(data.X)
+    return container((values, places), shape=own.shape)
 
 
 @kernel

@@ -21,8 +21,8 @@ def explained(problem: Problem) -> Iterator[None]:
     """The model's own exceptions come out as they were, with a note where one applies."""
     try:
         yield
-    except NotFinite as error:
-        raise ValueError(_not_finite(problem, *error.args)) from None
+    except NotFinite as fault:
+        raise ValueError(_not_finite(problem, *fault.args)) from None
     except ModelFailed as failure:
         error, method, n_rows = failure.args
         if note := _note(problem, error, method, n_rows):
@@ -39,7 +39,7 @@ def _not_finite(problem: Problem, masked: Ints, judged: int) -> str:
             f"{fault} with zone{'s' * (len(masked) > 1)} {names} {problem.how}; "
             "keep its input in the range that it accepts"
         )
-    holes = [] if table.sparse else np.flatnonzero(~np.isfinite(table.values[row]))
+    holes = np.flatnonzero([] if table.sparse else ~np.isfinite(table.values[row]))
     if not len(holes):
         return f"{fault} itself"
     column = table.describe(holes[0])

@@ -109,9 +109,7 @@ def _open_part(
         try:
             shortcut = shortcut_for(request)
             opened = shortcut and open_shortcut(shortcut, request, caller, first)
-        except (
-            Exception
-        ):  # A release, or a setting, that a reader does not know. The model will do.
+        except Exception:  # A reader has met a release, or a setting, that it does not know.
             opened = None
         if opened:
             return opened

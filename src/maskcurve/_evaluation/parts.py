@@ -84,7 +84,7 @@ class PartMaker:
             if fill.is_statistic and fill.reference is None and fold.train is not None:
                 fill = fill._replace(reference=Matched.alike(table.take(fold.train)))
             table, donor, _ = _filled_for(model, fill, table, zones)
-        rows = np.arange(table.n_rows)
+        rows: Ints = np.arange(table.n_rows)
         if fold.test is not None:
             rows, table = fold.test, table.take(fold.test)
             donor = donor[rows] if fill is not None and donor.shape[0] > 1 else donor
@@ -156,7 +156,7 @@ def _same(one: Array | None, other: Array | None, table: Table) -> bool:
 
 
 def _as_a_function_takes_it(model: Model, table: Table) -> Table:
-    """X as the caller has it; or as an array of floats, if only that works or it is all the same."""
+    """X as the caller has it; or as an array of floats, if only that works or both agree."""
     form = table.form
     plain = isinstance(form, ArrayForm) and form.dtype is None and form.convert is None
     if plain or form.pools or table.sparse:

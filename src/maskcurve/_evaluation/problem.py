@@ -183,7 +183,7 @@ def _check_alike(models: list[Model]) -> None:
     for fold, model in enumerate(models[1:], 1):
         if not np.array_equal(model.classes, first.classes):  # type: ignore[arg-type]
             raise ValueError(
-                f"the models of folds 0 and {fold} know different classes, so their scores cannot be "
+                f"the models of folds 0 and {fold} know different classes, so they cannot be "
                 "pooled; use splits whose training rows hold every class, such as StratifiedKFold"
             )
         if model.methods != first.methods:

@@ -48,7 +48,7 @@ def _run(task: _Sealed, shared: Any, settings: dict[str, Any] | None) -> Any:
 
 
 def _forget_the_parents_workers() -> None:
-    """A forked child inherits joblib's pool without the thread that runs it, and would wait forever."""
+    """A forked child inherits joblib's pool without the thread that runs it, and would hang."""
     if (pool := sys.modules.get("joblib.externals.loky.reusable_executor")) is not None:
         vars(pool).update(_executor=None, _executor_kwargs=None, _executor_lock=threading.RLock())
 

@@ -156,7 +156,8 @@ def accuracy(name: str, target: Target, seen: Unmasked) -> Metric:
         if is_text(y) != (seen.dtype.kind == "U"):
             raise ValueError(
                 f"metric 'accuracy' cannot compare y ({listed(np.unique(y), 3)}) with the model's "
-                f"{'text labels' if seen.dtype.kind == 'U' else 'numbers'}; give both the same labels"
+                f"{'text labels' if seen.dtype.kind == 'U' else 'numbers'}; "
+                "give both the same labels"
             )
         target.matched_truth(n_outputs)
         true, labelling = model.codebook.encode(y).T.astype(np.float64), _Labelling()
@@ -190,7 +191,8 @@ def _mismatches(
     name: str, target: Target, seen: Unmasked, labelling: _Labelling, true: Floats
 ) -> Metric:
     """The share of rows with any label other than `true` (T, n)."""
-    view, goal = labelling.view, np.zeros((1, target.n_rows))
+    view = labelling.view
+    goal: Floats = np.zeros((1, target.n_rows))
     if len(true) == 1 and target.output is None:
         goal = true
     elif target.output is None or len(true) > 1:
@@ -278,7 +280,7 @@ def brier(name: str, target: Target, seen: Unmasked) -> Metric:
     view, members, shares = _probabilities(name, target, seen)
     scale, eps = 0.5 if len(members) == 2 else 1, seen.precision.varying
     loss, constant = _pointwise(SQUARED, members, scale, target), scale * shares @ (1 - shares)
-    return Metric(name, seen, view, loss, Rounding(eps, eps, True), constant_loss=constant)
+    return Metric(name, seen, view, loss, Rounding(eps, eps, True), constant_loss=float(constant))
 
 
 def log_loss(name: str, target: Target, seen: Unmasked) -> Metric:
@@ -287,7 +289,7 @@ def log_loss(name: str, target: Target, seen: Unmasked) -> Metric:
     logs = partial(_logs, likely=likely, eps=seen.precision.output)
     loss, eps = _pointwise(DROP, np.zeros((1, target.n_rows)), 1, target), seen.precision.varying
     shares = np.append(shares, 1 - shares) if len(shares) == 1 else shares
-    constant = -shares[shares > 0] @ np.log(shares[shares > 0])
+    constant = float(-shares[shares > 0] @ np.log(shares[shares > 0]))
     # The log of a probability this small is decided by its last digits.
     close = partial(_unlikely, likely=likely, least=eps**0.5)
     return Metric(

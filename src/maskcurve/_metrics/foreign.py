@@ -90,7 +90,7 @@ def _constant_loss(
             labels, counts = np.unique(model.codebook.encode(y), return_counts=True)
             constant = np.full(len(outputs), labels[counts.argmax()], dtype=np.float64)
         elif not (is_text(y) or target.has_records):
-            constant = target.weights @ y
+            constant = np.asarray(target.weights @ y, dtype=np.float64)
     return quietly(loss, np.repeat(constant[:, None], target.n_rows, axis=1))
 
 

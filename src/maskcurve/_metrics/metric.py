@@ -137,6 +137,7 @@ class Metric:
         """Shape (V,): the part that the batch's rows have in the scores."""
         loss, rows = self.loss, cut(batch.rows)
         viewed = self.view(outputs, rows)
+        scores: Floats
         if isinstance(loss, Pointwise):
             scores = loss.total(viewed, rows) - loss.total(self.viewed[..., rows], rows)
         elif isinstance(loss, Linearised):

@@ -15,7 +15,7 @@ from maskcurve._metrics.target import Target
 from maskcurve._models.adapter import METHODS
 from maskcurve._models.kinds import kind_of, owner_of
 from maskcurve._models.model import Model
-from maskcurve._types import Array, Floats
+from maskcurve._types import Array, Floats, Ints
 
 #: In place of a method's name, for a scorer that calls none of them on X as it is.
 NO_METHOD = ""
@@ -93,6 +93,7 @@ def method_of(scorer: Any, name: str, target: Target) -> str:
     """The first method that a scorer calls on X."""
     foreign.check_takes_weights(scorer, name, target)
     model, y = target.model, target.y
+    rows: Ints
     if _only_predicts(scorer):
         estimator, X, rows = model.estimator, _Unread(), np.arange(target.n_rows)
     else:

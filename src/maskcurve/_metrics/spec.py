@@ -130,7 +130,8 @@ def _builtin(name: str, key: str, target: Target) -> Spec:
         _require_y(name, target)
         if target.has_records and key != "concordance":
             raise ValueError(
-                f"metric {name!r} cannot read a structured y; use 'score', 'concordance' or a scorer"
+                f"metric {name!r} cannot read a structured y; "
+                "use 'score', 'concordance' or a scorer"
             )
     methods = [method for method in builtin.methods if method in model.adapter.methods]
     if not methods:

@@ -74,8 +74,8 @@ class Caller:
         first_width, first = self.answers.setdefault(method, (width, dtype))
         if width != first_width:
             raise ValueError(
-                f"{source} returned {first_width} outputs a row in one call and {width} in another; "
-                "it must always return the same outputs, whichever rows it is given"
+                f"{source} returned {first_width} outputs a row in one call and {width} in "
+                "another; it must always return the same outputs, whichever rows it is given"
             )
         if (dtype.kind == "U") != (first.kind == "U"):
             raise ValueError(

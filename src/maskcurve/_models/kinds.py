@@ -26,7 +26,8 @@ def kinds(package: str, names: str) -> list[str]:
 
 
 def derives_from(estimator: Any, kind: str) -> bool:
-    return kind in _lineage(type(estimator))
+    cls: type = type(estimator)
+    return kind in _lineage(cls)
 
 
 def owner_of(estimator: Any, method: str) -> str:

@@ -43,8 +43,8 @@ def _run(module: Any, method: str, data: Any) -> Any:
             part.training = True
     if not isinstance(answer, torch.Tensor):
         raise TypeError(
-            f"the network returned {type(answer).__name__}, and not one tensor; wrap it in a module "
-            "whose forward returns the output to study"
+            f"the network returned {type(answer).__name__}, and not one tensor; wrap it in a "
+            "module whose forward returns the output to study"
         )
     return answer
 

@@ -1,5 +1,6 @@
 """The `mask_after` option: where in a pipeline its spectral preprocessing ends."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +120,7 @@ def _as_selection(rows: Floats, out: Floats) -> Flow | None:
     return Flow(sources) if distinct and np.array_equal(rows[:, sources], out) else None
 
 
-def _as_filter(responses: Floats, places: list[Ints]) -> Flow | None:
+def _as_filter(responses: Floats, places: Sequence[Ints]) -> Flow | None:
     """A step whose response to a bump is mostly where the bump was. It may trim the ends."""
     n_in, n_out = int(places[-1][-1]) + 1, responses.shape[1]
     if n_out > n_in or (n_out < n_in and n_out < _BUMPS) or not responses.any():

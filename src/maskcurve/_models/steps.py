@@ -133,7 +133,7 @@ def flow_of(step: Any, width: int, labels: list[Name] | None = None) -> Flow | N
 
 
 def blocks_of(step: Any, labels: list[Name] | None) -> list[tuple[list[Step], Ints]]:
-    """The steps of each block of a ColumnTransformer, and the columns of its input that it reads."""
+    """The steps of each block of a ColumnTransformer, and the columns that the block reads."""
     places = np.arange(step.n_features_in_)
     if labels and checks_names(step):  # It picks its columns by name, wherever they are.
         position = {label: j for j, label in enumerate(labels)}

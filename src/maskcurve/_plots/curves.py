@@ -23,12 +23,11 @@ def draw_curves(
 ) -> Axes:
     ax = new_axes((7, 4.2))[0] if ax is None else ax
     steps = np.arange(1, len(curves[0][1]) + 1)
-    entries = []
+    entries: list[tuple[Any, str]] = []
     for number, (label, curve) in enumerate(curves):
-        style = {"marker": "o" if len(steps) <= _NAMED else "", "linestyle": "-:"[number // 10 % 2]}
-        entries.append(
-            (ax.plot(steps, curve, markersize=4, zorder=3, **style)[0], short(label, 44))
-        )
+        marker, dashes = "o" if len(steps) <= _NAMED else "", "-:"[number // 10 % 2]
+        (line,) = ax.plot(steps, curve, marker=marker, linestyle=dashes, markersize=4, zorder=3)
+        entries.append((line, short(label, 44)))
     if band is not None and not np.isnan(band).all():
         # One point has no width, so its band is given some.
         x, band = (steps, band) if len(steps) > 1 else ([0.8, 1.2], band.repeat(2, axis=1))
@@ -59,7 +58,7 @@ def draw_faithfulness(ax: Any, result: Any, null_areas: Floats) -> Axes:
         ax.set_xlabel(f"{ax.get_xlabel()}, cumulatively")
     ax.set_title(f"Faithfulness: {result.level}")
     if len(null_areas):
-        low, high = null_areas.min(), null_areas.max()
+        low, high = float(null_areas.min()), float(null_areas.max())
         pad = 0 if high - low > 1e-9 * abs(high) else abs(high) / 100 or 1.0
         side.hist(null_areas, bins=30, range=(low - pad, high + pad), color=GREY, alpha=0.6)
     side.axvline(result.auc, color=ACCENT, linewidth=2)

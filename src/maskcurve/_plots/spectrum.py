@@ -89,9 +89,15 @@ def _mark(
     label = "selected at 5% FDR" if result.has_y else "importance"
     for which, face, text in ((chosen, _MARKS, label), (~chosen, "white", "not selected")):
         if which.any():
-            style = {"color": _MARKS, "markerfacecolor": face, "markersize": 4, "linewidth": 1}
+            style: dict[str, Any] = {"color": _MARKS, "markerfacecolor": face, "markersize": 4}
             drawn = marks.errorbar(
-                middles[which], mean[which], margins[which], fmt="o", capsize=2, **style
+                middles[which],
+                mean[which],
+                margins[which],
+                fmt="o",
+                capsize=2,
+                linewidth=1,
+                **style,
             )
             entries.append((drawn, text))
     legend(marks, entries, loc="upper right", bbox_to_anchor=(1, -0.07), ncols=2, frameon=False)
@@ -119,6 +125,6 @@ def _name(ax: Axes, names: list[str], middles: Floats, span: float) -> None:
         if upright or all(abs(middle - middles[other]) * points >= _ACROSS for other in kept):
             kept.append(number)
     top = ax.secondary_xaxis("top")
-    style = {"fontsize": _FONT, "rotation": 0 if upright else 90}
+    style: dict[str, Any] = {"fontsize": _FONT, "rotation": 0 if upright else 90}
     top.set_xticks(middles[kept], [names[number] for number in kept], **style, **AS_TEXT)
     top.tick_params(length=2)

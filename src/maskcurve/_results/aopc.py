@@ -58,6 +58,7 @@ class NormalizedAOPC(Result):
     def _report(self) -> Iterator[str]:
         how = "exact bounds" if self.exact else "bounds found by a search, not exact"
         yield f"Normalized AOPC: {self.mean:.3f} (0 is the worst order, 1 the best)"
-        yield f"  Metric {self.metric} on {len(self.per_row):,} rows, masked {where(self.masked_after)}; {how}."
+        masked = where(self.masked_after)
+        yield f"  Metric {self.metric} on {len(self.per_row):,} rows, masked {masked}; {how}."
         if n_flat := int((np.isnan(self.per_row) & ~np.isnan(self.aopc)).sum()):
             yield f"  Note: every order ties on {n_flat:,} of the rows, which are left out."

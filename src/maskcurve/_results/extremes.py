@@ -58,6 +58,7 @@ class Extremes(Result):
 
     def _report(self) -> Iterator[str]:
         how = "exact" if self.exact else "found by a search, not exact"
-        yield f"Extreme rankings ({how}): {self.metric}, {self.direction}, masked {where(self.masked_after)}"
+        masked = where(self.masked_after)
+        yield f"Extreme rankings ({how}): {self.metric}, {self.direction}, masked {masked}"
         yield f"  Best, area {self.best_auc:.4g}: {some(self.best)}."
         yield f"  Worst, area {self.worst_auc:.4g}: {some(self.worst)}."

@@ -99,7 +99,8 @@ class ShapleyValues(Result):
     def _report(self) -> Iterator[str]:
         yield (
             f"Shapley values ({'exact' if self.exact else 'sampled'}) of {self.score} on "
-            f"{len(self.values):,} rows, masked {where(self.masked_after)}, on the {self.engine} engine"
+            f"{len(self.values):,} rows, masked {where(self.masked_after)}, "
+            f"on the {self.engine} engine"
         )
         columns = list(self._summary().values())[: 3 if self.exact else 4]
         header = ["zone", "mean size", "least", "greatest", "standard error"][: 1 + len(columns)]

@@ -107,7 +107,7 @@ def compare(
     if problem.specs[0].opaque:
         units = np.unique_inverse(units).inverse_indices
         lot_of = lots(int(units.max()) + 1, _MOST_LOTS, generator)[units]
-    results, areas, _ = judge(problem, paths, orders, null, seed, partial(_jackknife, lot_of))
+    results, areas = judge(problem, paths, orders, null, seed, partial(_jackknife, lot_of))
 
     assert areas is not None
     if lot_of is None:
@@ -119,7 +119,7 @@ def compare(
 
 
 def _jackknife(lot_of: Ints | None, metric: Metric, outputs: Floats, batch: Batch) -> Floats:
-    """A value (V, lots) for each lot of rows, whose mean is the score and whose spread is its error."""
+    """Values (V, lots of rows) whose mean is the score, and whose spread gives its error."""
     assert lot_of is not None
     n_lots, viewed = int(lot_of.max()) + 1, metric.view(outputs, ALL)
     without = np.zeros((len(viewed), n_lots))

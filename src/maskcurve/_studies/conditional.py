@@ -51,7 +51,7 @@ def shuffle_conditionally(problem: Problem, shuffles: Permutations, units: Ints)
 
 
 def _nothing_yet(like: Shuffled, n_zones: int, n_repeats: int) -> Shuffled:
-    scores = [np.zeros((n_zones, n_repeats)) for _ in like.scores]
+    scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in like.scores]
     return Shuffled(like.evaluator, scores, [np.zeros((n_zones, p.shape[1])) for p in like.parts])
 
 
@@ -122,12 +122,12 @@ def _categories(part: Part) -> Bools:
 
 
 def _predictors(table: Table, categories: Bools) -> Floats:
-    """The table's numbers, followed by dummies for its categories, whose own columns are blanked."""
+    """The table's numbers, then dummies for its categories, whose own columns are blanked."""
     numbers, dummies = np.where(categories, 0.0, table.values), []
     for j in np.flatnonzero(~np.isfinite(numbers).all(axis=0))[:1].tolist():
         raise ValueError(
-            f"conditional=True needs complete rows, but {table.describe(j)} has missing or infinite "
-            "values; impute them first"
+            f"conditional=True needs complete rows, but {table.describe(j)} has missing or "
+            "infinite values; impute them first"
         )
     for j in np.flatnonzero(categories).tolist():
         _, levels, counts = np.unique(
@@ -144,7 +144,7 @@ def _widened(part: Part) -> Part:
 
 
 def _with_donor(part: Part, left: Floats, zones: Ints, permutations: Ints) -> Part:
-    """Row ``r * m + i`` of its donor is row i with the residuals of the row that repeat r gives it."""
+    """Row ``r * m + i`` of its donor is row i with the residuals that repeat r gives it."""
     data = part.data
     entries = Groups(data.layout.zones.starts, np.arange(left.shape[1])).take(zones)
     layout = Layout(data.layout.zones.take(zones), data.layout.n_columns)
@@ -160,4 +160,5 @@ def _with_donor(part: Part, left: Floats, zones: Ints, permutations: Ints) -> Pa
 def _donor_rows(parts: list[Part], repeats: range, givers: Ints, rows: range) -> Ints:
     sizes = np.array([len(part.rows) for part in parts])
     starts, size = (np.repeat(each, sizes)[cut(rows)] for each in (np.cumsum(sizes) - sizes, sizes))
-    return np.array(repeats)[:, None] * size + np.array(rows) - starts
+    donors: Ints = np.array(repeats)[:, None] * size + np.array(rows) - starts
+    return donors

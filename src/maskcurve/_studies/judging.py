@@ -14,13 +14,13 @@ from maskcurve._core.orders import Orders, count_orders, count_sets
 from maskcurve._core.paths import Paths
 from maskcurve._core.sets import SetTable, n_words
 from maskcurve._core.spans import cut, how_many, spans
-from maskcurve._core.verdict import MIN_SAMPLE
+from maskcurve._core.verdict import MIN_SAMPLE, Verdict
 from maskcurve._evaluation.evaluator import Evaluator
 from maskcurve._evaluation.opening import Workload, open_evaluator
 from maskcurve._evaluation.problem import Problem
 from maskcurve._inputs.null import read_null, read_relabellings
 from maskcurve._inputs.ranking import FrozenRanking, read_depth, read_ranking
-from maskcurve._results.faithfulness import Faithfulness, notes_on
+from maskcurve._results.faithfulness import Faithfulness, NullPicture, notes_on
 from maskcurve._studies import nulls, walking
 from maskcurve._studies.known import Known, capacity, first_batch, in_engine_order, new_table
 from maskcurve._studies.masking import Masking, block_size
@@ -47,7 +47,6 @@ class Judged(NamedTuple):
 
     results: list[Faithfulness]
     row_areas: Floats | None
-    evaluator: Evaluator
 
 
 class _Found(NamedTuple):
@@ -75,7 +74,7 @@ def judge(
     plan = _Plan(problem, paths, orders, shared, relabellings, by_lot)
     evaluator = open_evaluator(problem, Workload(plan.n_variants, plan.first_batch))
     found = plan.walk(evaluator) if plan.walks(evaluator.traits) else plan.look_up(evaluator)
-    return Judged(list(_results(evaluator, paths, orders, found)), found.row_areas, evaluator)
+    return Judged(list(_results(evaluator, paths, orders, found)), found.row_areas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,7 +216,7 @@ def _results(
     problem, metric, depth = evaluator.problem, evaluator.metric, orders[0].shape[1]
     of_rows = found.row_areas if metric.by_rows else None
     # Each step brings its own rounding to a sum of steps.
-    weight = (paths.worth(orders[0][:1]) if metric.stepwise else paths.weights(depth)).sum()
+    weight = float((paths.worth(orders[0][:1]) if metric.stepwise else paths.weights(depth)).sum())
     tolerances = np.array(
         [
             metric.tolerance(
@@ -226,7 +225,7 @@ def _results(
             for number, curve in enumerate(found.curves)
         ]
     )
-    summaries = {}
+    summaries: dict[int, tuple[Verdict, Floats | None, float, float, NullPicture]] = {}
     for null in dict.fromkeys(found.nulls):
         against = [number for number, each in enumerate(found.nulls) if each is null]
         verdicts = null.verdicts(found.areas[against], tolerances[against])

@@ -26,7 +26,7 @@ _FEWEST_SETS = 2**13
 
 
 def capacity(problem: Problem, traits: Traits) -> float:
-    """How many sets a table may hold: those that the budget, or one call of the model, has room for."""
+    """How many sets a table may hold: as many as fit the budget, or one call of the model."""
     n_zones = problem.n_zones
     affordable = min(problem.budget.sets, Budget(2**30).sets) / SetTable.bytes_per_set(n_zones)
     one_call = min(traits.one_call / len(problem.rows), 2**23 / n_words(n_zones))
@@ -68,7 +68,7 @@ def _batches(
 
 
 def open_known(problem: Problem, table: SetTable, n_held: int, n_variants: float) -> Known:
-    """For a table of the sets to begin with. The outputs of its first `n_held` will be asked for."""
+    """From a table of the first sets, of which `n_held` will be asked for their outputs."""
     first = partial(first_batch, problem, table, n_held)
     return Known(
         open_evaluator(problem, Workload(n_variants, first if len(table) > 1 else None)), table
@@ -105,7 +105,7 @@ class Known:
 
     def has_room_for(self, n_sets: int) -> bool:
         """Whether the outputs of so many sets can be kept for all the rows."""
-        return (n_sets - 1) * self._outputs[0].nbytes <= self.evaluator.problem.budget.kept
+        return (n_sets - 1) * int(self._outputs[0].nbytes) <= self.evaluator.problem.budget.kept
 
     def scores(self, sets: Sets) -> Floats:
         places = self.table.add(sets)
@@ -172,9 +172,8 @@ class Known:
                 held = self._outputs[..., cut(rows)]
             elif not run.start:
                 shape = 1 + n_held, len(baseline), len(rows)
-                memory = (
-                    np.empty(math.prod(shape)) if not rows.start else memory
-                )  # The longest run.
+                if not rows.start:  # The first run is the longest.
+                    memory = np.empty(math.prod(shape))
                 held = memory[: math.prod(shape)].reshape(shape)
                 held[0] = baseline[:, cut(rows)]
             sums[cut(run)] += scores

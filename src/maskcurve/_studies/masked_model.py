@@ -88,7 +88,7 @@ class MaskedModel:
         masks = Masks(zones, mask_after, fill, reference)
         measure = Measure([metric], y, sample_weight, output)
         settings = Settings(engine, max_batch_bytes, n_jobs, progress)
-        own = X.detach().clone() if hasattr(X, "detach") else copy.deepcopy(X)  # type: ignore[union-attr]
+        own = X.detach().clone() if hasattr(X, "detach") else copy.deepcopy(X)
         self._problem = read_problem(model, own, masks, measure, settings)
         self._paths, self._lock = read_paths(self._problem, direction, area), threading.RLock()
         self._masking: Masking | None = None
@@ -145,7 +145,7 @@ class MaskedModel:
         with self._lock:
             known = self._of_scores(sets)
             metric = known.evaluator.metric
-            out = np.empty((len(problem.rows), len(sets), metric.viewed.shape[1]))
+            out: Floats = np.empty((len(problem.rows), len(sets), metric.viewed.shape[1]))
             for rows, outputs, places in known.runs(sets):
                 out[cut(rows)] = metric.view(outputs[places], cut(rows)).transpose(2, 0, 1)
         out = problem.for_rows_of_X(out).swapaxes(0, 1)

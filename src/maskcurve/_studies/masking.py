@@ -18,7 +18,7 @@ from maskcurve._types import Floats, Ints, Sets
 #: The orders whose sets are looked up at a time take this much at most.
 _BLOCK_BYTES = 2 * MIB
 
-#: Is shown a run of rows, outputs on them, and the places among those of the sets that it asked for.
+#: Is shown a run of rows, outputs on them, and where among those are the sets that it asked for.
 type Reader = Callable[[range, Floats, Ints], None]
 
 
@@ -76,7 +76,8 @@ class Masking:
         steps = np.zeros(len(after))
         for rows, outputs, places in self.known.runs(sets):
             if len(after):
-                steps += self._metric.steps(outputs, *places[len(also) :].reshape(2, -1), cut(rows))
+                starts, ends = places[len(also) :].reshape(2, -1)
+                steps += self._metric.steps(outputs, starts, ends, cut(rows))
             if reader is not None:
                 reader(rows, outputs, places[: len(also)])
         self._edges.scores[self._n_measured :], self._n_measured = steps, len(self._edges)

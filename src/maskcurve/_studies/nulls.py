@@ -77,9 +77,7 @@ class _Collected:
         self._null, self._areas = null, np.zeros(null.count)
         most = max(40, min(_PICTURED, _PICTURED_POINTS // depth))
         self._pictured = np.arange(min(most, null.count))
-        if (
-            null.count > most
-        ):  # Over the whole null, at uneven steps so as to follow no pattern in it.
+        if null.count > most:  # At uneven steps, so as to follow no pattern in the null.
             steps = self._pictured + self._pictured * _GOLDEN % 1
             self._pictured = (steps * (null.count / most)).astype(np.intp)
         self._curves = np.zeros((len(self._pictured), depth))

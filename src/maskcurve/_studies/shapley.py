@@ -138,7 +138,7 @@ def _lattice(problem: Problem, traits: Traits) -> _Batches:
 
 
 def _of_sets(n_zones: int, scorer: Scorer, batch: Batch) -> Floats:
-    """A set's output counts for each zone that it leaves unmasked, and against each that it masks."""
+    """A set's output counts for each zone that it leaves, and against each that it masks."""
     assert isinstance(batch.zones, ZoneSets)
     metric, rows = scorer.metric, cut(batch.rows)
     masked = unpack(batch.zones.array[:, 0], n_zones).T

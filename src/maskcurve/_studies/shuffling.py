@@ -67,8 +67,8 @@ def shuffle(
     metrics, weights = evaluator.scorer.metrics, problem.target.weights
     n_lots = min(n_units, _MOST_LOTS, n_repeats if n_repeats >= _FEWEST_LOTS else _MOST_LOTS)
     opaque = [isinstance(metric.loss, Opaque) for metric in metrics]
-    scores = [np.zeros((n_zones, n_repeats)) for _ in metrics]
-    parts = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]
+    scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in metrics]
+    parts: list[Floats] = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]
     reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None)
     for where, values in evaluator.map(reduce, plan.batches(evaluator.traits), n_variants):
         zones, repeats, rows = cut(where.zones), cut(where.repeats), cut(where.rows)
@@ -199,7 +199,7 @@ class _Reduce:
     lots: _Lots | None
 
     def __call__(self, scorer: Scorer, batch: Batch) -> list[Floats | tuple[Floats, Floats]]:
-        """For each metric, the rows' changes (Z, R, m); or the scores (Z, R) and the lots' parts."""
+        """For each metric, the rows' changes (Z, R, m); or scores (Z, R) and the lots' parts."""
         outputs, n_zones = scorer.outputs(batch), len(batch.zones)
         values: list[Floats | tuple[Floats, Floats]] = []
         for number, metric in enumerate(scorer.metrics):

@@ -71,7 +71,7 @@ def _worth(paths: Paths, orders: Ints) -> Floats:
 def row_areas(
     paths: Paths, metric: Metric, batch: Batch, outputs: Floats, by_lot: ByLot | None = None
 ) -> Floats | None:
-    """Each order's area (R, m) for each row, or lot of rows; None for a metric that has no such thing."""
+    """Each order's area (R, m) for each row, or lot of rows; None if the metric has none."""
     orders, rows = _orders_in(paths, batch), cut(batch.rows)
     worth, shape = _worth(paths, orders), (len(orders), orders.shape[2] + 1)
     if metric.stepwise:

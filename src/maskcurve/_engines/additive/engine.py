@@ -60,7 +60,7 @@ class Additive(Engine):
         cells = min(
             how_many(min(budget.outputs, output_bytes), 8 * n_scores), _BATCH_SUMS // widest
         )
-        plain = form.body is identity and form.curvature is None and not len(self._wild)
+        plain = form.body is identity and not form.exponential and not len(self._wild)
         self._traits = Traits(
             "additive",
             cells=cells,
@@ -71,7 +71,7 @@ class Additive(Engine):
             linear=tuple(
                 m for m, head in form.heads.items() if head is identity and plain and self._pieces
             ),
-            # Labels defer their close calls, and a link that overflows leaves the error to the model.
+            # Close calls between labels, and a link that overflows, are left to the model.
             defers=form.defers
             or len(self._wild) > 0
             or any(
@@ -143,7 +143,8 @@ class Additive(Engine):
             return
         pieces = self._pieces if self._sets_by_pieces else None
         table = self._tables.of_atoms(tile) if pieces is None else self._tables.of_pieces(tile)
-        links = atoms.of_zone[:], atoms.zones[:], pieces and (pieces.starts, pieces.neighbours)
+        of_pieces = None if pieces is None else (pieces.starts, pieces.neighbours)
+        links = atoms.of_zone[:], atoms.zones[:], of_pieces
         # Two states are known: the unmasked one, and the last of the run before.
         states = np.empty((2 + min(size, len(sets)), len(table.base)))
         states[:2], known = table.base, np.zeros((2, sets.shape[1]), np.uint64)

@@ -1,7 +1,7 @@
 """A model as a sum over columns, and what finishes it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from maskcurve._engines.heads import Head, identity
 from maskcurve._types import Floats
 
 
-class Affine(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Affine:
     """``x @ matrix + offset``. The matrix is dense, or a SciPy sparse array."""
 
     matrix: Any

@@ -9,6 +9,7 @@ import numpy as np
 from maskcurve._core.engine import count
 from maskcurve._engines import heads
 from maskcurve._engines.additive.form import Form
+from maskcurve._engines.exponentials import two_classes
 from maskcurve._engines.heads import Head
 from maskcurve._engines.request import Request
 from maskcurve._jit import kernel
@@ -57,7 +58,18 @@ def classifier(estimator: Any, request: Request, probabilities: Head | None = No
     binarizer = getattr(estimator, "_label_binarizer", None)
     if binarizer is not None and binarizer.y_type_.startswith("multilabel"):
         return None
-    return _linear(estimator, heads.classifier(estimator, request, probabilities))
+    form = _linear(estimator, heads.classifier(estimator, request, probabilities))
+    only_probabilities = probabilities is not None and request.methods == ("predict_proba",)
+    if form is None or form.weights.shape[1] > 1 or not only_probabilities:
+        return form
+    # Masking multiplies the odds of two classes, which spares each variant its exponentials.
+    finish: dict[str, Head] = {"predict_proba": two_classes, "decision_function": _log_odds}
+    return Form(-form.weights, -form.bias, finish, exponential=True)
+
+
+def _log_odds(odds_against: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return -np.log(odds_against)
 
 
 def sgd_classifier(estimator: Any, request: Request) -> Form | None:

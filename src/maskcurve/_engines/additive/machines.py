@@ -20,7 +20,7 @@ from maskcurve._types import Floats
 _PRECISE_EXPONENT = 1e4
 #: A kernel value below the exponential of this is too small to matter.
 _NEGLIGIBLE = -60
-_REGRESSES = {"predict": heads.identity}
+_REGRESSES: dict[str, Head] = {"predict": heads.identity}
 
 
 def by_name(

@@ -1,5 +1,7 @@
 """Kernels that update a form's sums from the columns that changed."""
 
+from typing import Any
+
 import numpy as np
 
 from maskcurve._jit import inlined, kernel, summing_kernel, trailing_zeros
@@ -103,7 +105,7 @@ def _holds(masked: Sets, zone: int) -> bool:
 
 @kernel
 def _new_terms(
-    zone: int,
+    zone: Any,
     masked: Sets,
     zone_atoms: tuple[Ints, Ints],
     atom_zones: tuple[Ints, Ints],

@@ -24,7 +24,7 @@ _WILD = 1e5
 
 
 class Table(NamedTuple):
-    """A tile's unmasked state (H * m), and what each atom or piece adds to it, or multiplies it by."""
+    """A tile's unmasked state (H * m), and the term or factor of each atom or piece."""
 
     base: Floats
     terms: Floats
@@ -37,10 +37,11 @@ class Tables:
     def __init__(self, form: Form, data: Data, room: float) -> None:
         self._form, self._room = form, room
         if form.curvature is not None:  # Distances are measured from the origin, and in scale.
+            origin = 0.0 if form.origin is None else form.origin
             scale = 1.0 if form.scale is None else form.scale
-            X = (data.X - form.origin) * scale
+            X = (data.X - origin) * scale
             data = Data(
-                X, X if data.donor is data.X else (data.donor - form.origin) * scale, data.layout
+                X, X if data.donor is data.X else (data.donor - origin) * scale, data.layout
             )
         self._data, self._origin = data, None if form.curvature is not None else form.origin
         self._curvature = np.zeros(0) if form.curvature is None else form.curvature

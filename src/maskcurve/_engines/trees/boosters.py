@@ -17,7 +17,7 @@ from maskcurve._engines.trees.forest import LEFT, Forest, joined, with_categorie
 from maskcurve._inputs.table import Table, is_missing
 from maskcurve._types import Bools, Floats
 
-#: What the model's own predict costs for a row and a tree, and what Treelite's reading of a tree does.
+#: The cost of the model's own predict for a row and a tree, and of Treelite's reading of a tree.
 WALK_COST, _TREE_COST = 4, 145_000
 #: Treelite's codes for the test ``<`` and for a split on categories.
 _BELOW, _ON_CATEGORIES = 2, 2
@@ -82,7 +82,7 @@ def _repays(request: Request, n_trees: int) -> bool:
 
 def _lookups(table: Table, categories: dict[int, list[Any]]) -> dict[int, tuple[Floats, Bools]]:
     """For each pooled column, the model's code of each value in its pool, and which are present."""
-    lookups = {}
+    lookups: dict[int, tuple[Floats, Bools]] = {}
     for j in table.form.pools:
         code_of = {name: code for code, name in enumerate(categories[j])}
         values = table.form.pool_values(j)

@@ -13,6 +13,7 @@ from maskcurve._engines.request import Request
 from maskcurve._engines.trees import boosters
 from maskcurve._engines.trees.forest import LEFT, Forest, Nodes, joined, with_categories
 from maskcurve._inputs.forms import Form
+from maskcurve._jit import kernel
 from maskcurve._models.caller import plain_caller
 from maskcurve._models.kinds import kind_of, kinds
 from maskcurve._types import Floats, Ints
@@ -24,8 +25,8 @@ _FREE_NODES = 400
 
 
 def _affordable(request: Request, sizes: Ints, width: int, free: int = 0) -> bool:
-    n_bytes = sizes.sum() * (24 + 8 * width)
-    reading = _NODE_COST * (sizes.sum() - free * len(sizes))
+    n_nodes = int(sizes.sum())
+    n_bytes, reading = n_nodes * (24 + 8 * width), _NODE_COST * (n_nodes - free * len(sizes))
     return n_bytes <= request.budget.reading and request.repays(
         reading, boosters.WALK_COST * len(sizes)
     )
@@ -71,12 +72,16 @@ def _mean(sums: Floats, n_trees: int) -> Floats:
     return sums
 
 
+@kernel
 def _both_shares(votes: Floats, n_trees: int) -> Floats:
     """From the second class's votes. The first's are counted before dividing, as the model does."""
     shares = np.empty((len(votes), 2, votes.shape[2]))
-    np.subtract(n_trees, votes, out=shares[:, :1])
-    shares[:, 1:] = votes
-    return _mean(shares, n_trees)
+    for v in range(len(votes)):
+        for i in range(votes.shape[2]):
+            shares[v, 0, i] = (n_trees - votes[v, 0, i]) / n_trees
+        for i in range(votes.shape[2]):
+            shares[v, 1, i] = votes[v, 0, i] / n_trees
+    return shares
 
 
 def _boosted_heads(estimator: Any, request: Request) -> dict[str, Head]:

@@ -57,7 +57,7 @@ def variants_by_atom(sets: Sets, starts: Ints, atoms: Ints, out: Sets) -> None:
 
 @kernel
 def steps_by_atom(paths: Ints, shortest: int, starts: Ints, atoms: Ints, out: Ints) -> None:
-    """Lower ``out[i, a, r]`` to the number of the first prefix of ``paths[r, i]`` that masks atom a."""
+    """Set ``out[i, a, r]`` to the first prefix of ``paths[r, i]`` that masks atom a, if any."""
     for r in range(len(paths)):
         for i in range(paths.shape[1]):
             for j in range(paths.shape[2] - 1, -1, -1):
@@ -174,7 +174,7 @@ def walk_paths(
         masked_at = steps[(i - rows[0]) % len(steps)]
         own[:], change[:] = 0.0, 0.0
         for tree in range(len(roots)):
-            # `needs` is 1 for an atom that must be masked on the way here, and -1 if it must not be.
+            # `needs` is 1 for an atom that must be masked to get here, and -1 if it must not be.
             node, depth, known, on_own_path = roots[tree], 0, 0, True
             while True:
                 while links[node, LEFT] >= 0:
@@ -217,21 +217,21 @@ def walk_paths(
 def _narrow(runs: Ints, depth: int, masked_at: Ints, atom: int, masked: bool) -> None:
     """From the runs at one depth to those at the next, where the atom is, or is not, masked."""
     old, new, a = np.uint64(depth), np.uint64(depth + 1), np.uint64(atom)
+    moved, kept = np.uint64(not masked), np.uint64(masked)
     for r in range(runs.shape[2]):
-        start, stop, step = runs[old, 0, r], runs[old, 1, r], masked_at[a, r]
-        runs[new, 0, r] = max(start, step) if masked else start
-        runs[new, 1, r] = stop if masked else min(stop, step)
+        runs[new, moved, r] = min(max(masked_at[a, r], runs[old, 0, r]), runs[old, 1, r])
+    for r in range(runs.shape[2]):
+        runs[new, kept, r] = runs[old, kept, r]
 
 
 @inlined
 def _add_runs(runs: Ints, depth: int, amount: float, change: Floats, output: int) -> None:
-    """As differences, whose running sum is `amount` within each run. An empty run adds nothing."""
+    """As differences, whose running sum is `amount` within each run. An empty run cancels."""
     d, c = np.uint64(depth), np.uint64(output)
     for r in range(runs.shape[2]):
         start, stop = runs[d, 0, r], runs[d, 1, r]
-        added = amount * (start < stop)
-        change[c, np.uint32(start), r] += added
-        change[c, np.uint32(stop), r] -= added
+        change[c, np.uint32(start), r] += amount
+        change[c, np.uint32(stop), r] -= amount
 
 
 @kernel
