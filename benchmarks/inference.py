@@ -8,6 +8,7 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, RepeatedKFold, cross_validate
+from sklearn.svm import SVR
 
 import maskcurve as mc
 from benchmarks.measure import against, duration, ratio, seconds, table
@@ -38,36 +39,30 @@ def _chain(rng, n_rows, n_columns):
 
 def calibration():
     rng, rows = np.random.default_rng(0), []
-    for replicates in (1, 3, 10):
+    for count, replicates in ((100, 1), (100, 3), (100, 10), (30, 3)):
         covered = []
         for _ in range(3 * DRAWS):
-            X, y, groups = _specimens(rng, 60, replicates)
+            X, y, groups = _specimens(rng, count, replicates)
             result = mc.permutation_importance(lambda A: A[:, 0], X, y, groups=groups, rng=rng)
             covered.append(result.low[0] <= 2 <= result.high[0])
-        share = np.mean(covered)
-        rows.append(
-            [
-                f"coverage, {replicates} a specimen",
-                against(f"{share:.1%}", 0.92 <= share <= 0.98, "92 to 98%"),
-            ]
-        )
+        share, label = np.mean(covered), f"coverage, {count} specimens x {replicates}"
+        rows.append([label, against(f"{share:.1%}", 0.92 <= share <= 0.98, "92 to 98%")])
     splits = {
-        "held-out rows": None,
-        "5 grouped folds": GroupKFold(5),
-        "5 folds, 3 times": RepeatedKFold(n_repeats=3),
+        "ridge on held-out rows": (Ridge(), None),
+        "ridge, 5 grouped folds": (Ridge(), GroupKFold(5)),
+        "SVR, 5 grouped folds": (SVR(), GroupKFold(5)),
+        "ridge, 5 folds 3 times": (Ridge(), RepeatedKFold(n_repeats=3, random_state=0)),
     }
-    for label, cv in splits.items():
+    for label, (estimator, cv) in splits.items():
         alarms = []
         for _ in range(DRAWS):
             X, y, groups = _specimens(rng, 60, 1 if isinstance(cv, RepeatedKFold) else 3)
-            model = (
-                Ridge().fit(*_specimens(rng, 60, 3)[:2])
-                if cv is None
-                else cross_validated(Ridge(), X, y, cv, groups)
-            )
-            alarms.append(
-                mc.permutation_importance(model, X, y, groups=groups, rng=rng).p_values[1:] < 0.05
-            )
+            if cv is None:
+                model = estimator.fit(*_specimens(rng, 60, 3)[:2])
+            else:
+                model = cross_validated(estimator, X, y, cv, groups)
+            result = mc.permutation_importance(model, X, y, groups=groups, rng=rng)
+            alarms.append(result.p_values[1:] < 0.05)
         share = np.mean(alarms)
         rows.append([f"false alarms, {label}", against(f"{share:.1%}", share <= 0.07, "7%")])
     false, found = [], []

@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import dask
 import joblib
 import numpy as np
 import pandas as pd
@@ -113,7 +114,13 @@ def tracked_model(folder, fatal_call):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, silence_logs=50, **options) as cluster, Client(cluster):
+    # Moving tasks and dropping spare copies, as Dask does at will, would spoil the count of copies.
+    steady = {"work-stealing": False, "active-memory-manager.start": False}
+    with (
+        dask.config.set({f"distributed.scheduler.{key}": value for key, value in steady.items()}),
+        LocalCluster(n_workers=2, silence_logs=50, **options) as cluster,
+        Client(cluster),
+    ):
         yield cluster
 
 

@@ -13,6 +13,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
 
 import maskcurve as mc
 from maskcurve._core import residuals
@@ -136,6 +137,30 @@ def test_the_interval_counts_specimens(replicates):
         alarms.append(result.p_values[1] < 0.05)
     assert 0.9 < np.mean(covered) < 0.99
     assert np.mean(alarms) < 0.085
+
+
+def test_few_false_alarms_across_folds_of_a_flexible_model():
+    """Without a correction for their shared rows, this would be 9%."""
+    rng, groups, alarms = np.random.default_rng(0), np.arange(120) // 3, []
+    for _ in range(100):
+        specimens = rng.normal(size=(40, 6))
+        rows = specimens[groups] + rng.normal(0, 0.2, (120, 6))
+        y = (specimens[:, 0] + rng.normal(size=40))[groups]
+        folds = folds_of(SVR(), rows, y, ms.GroupKFold(5), groups=groups)
+        alarms.append(mc.permutation_importance(folds, rows, y, groups=groups, rng=rng).p_values)
+    assert np.mean(np.array(alarms)[:, 1:] < 0.05) < 0.05
+    assert np.mean(np.array(alarms)[:, 0] < 0.05) > 0.5
+
+
+def test_a_single_split_has_the_errors_of_held_out_rows():
+    rows, y = normal(40, 3), normal(40, seed=1)
+    train, test = np.arange(20), np.arange(20, 40)
+    folds, within = folds_of(Ridge(), rows, y, [(train, test)]), normal(5, 20).argsort()
+    permutations = np.hstack([within, within + 20])
+    pooled = mc.permutation_importance(folds, rows, y, permutations=permutations)
+    alone = mc.permutation_importance(folds["estimator"][0], rows[20:], y[20:], permutations=within)
+    assert_allclose(pooled.importances, alone.importances)
+    assert_allclose(pooled.high - pooled.low, alone.high - alone.low, rtol=0.1)
 
 
 def test_selection_is_benjamini_and_hochbergs():

@@ -22,7 +22,7 @@ from maskcurve._inputs.zoning import ZonesLike, read_zones
 from maskcurve._metrics.spec import Default, Spec, read_metric
 from maskcurve._metrics.target import Target, read_target
 from maskcurve._models.caller import plain_caller
-from maskcurve._models.folds import read_folds
+from maskcurve._models.folds import are_crossed, read_folds
 from maskcurve._models.model import Codebook, Model, read_model
 from maskcurve._types import Floats, Ints
 
@@ -68,6 +68,8 @@ class Problem:
         One for each fold, or one in all.
     rows_of_X : integers
         The row of X behind each judged row.
+    crossed : bool
+        Whether a row that is judged has helped to fit another fold's model.
     how : str
         What is done to a zone, in words.
     calls : int
@@ -78,6 +80,7 @@ class Problem:
     zones: Zones
     parts: list[Part]
     rows_of_X: Ints
+    crossed: bool
     target: Target
     specs: list[Spec]
     shuffles: bool
@@ -175,7 +178,7 @@ def read_problem(model: Any, X: Any, masks: Masks, measure: Measure, settings: S
         specs = [read_metric(metric, target, measure.default) for metric in measure.metrics]
     how = "shuffled" if fill is None else f"masked with fill={fill}"
     shared = target, specs, masks.shuffles, how, budget, settings, n_workers, tally.calls
-    return Problem(table, zones, parts, rows, *shared)
+    return Problem(table, zones, parts, rows, are_crossed(folds, table.n_rows), *shared)
 
 
 def _check_alike(models: list[Model]) -> None:

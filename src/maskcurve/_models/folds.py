@@ -41,6 +41,14 @@ def read_folds(model: Any, n_rows: int) -> list[Fold]:
     return [fold for fold in folds if fold.test is not None and len(fold.test)]
 
 
+def are_crossed(folds: list[Fold], n_rows: int) -> bool:
+    """Whether a row that one fold tests is among those that another was fitted on."""
+    tested = np.zeros(n_rows, dtype=bool)
+    for fold in folds:
+        tested[fold.test] = True
+    return len(folds) > 1 and any(tested[fold.train].any() for fold in folds)
+
+
 def _positions(rows: Any) -> Ints:
     rows = np.asarray(rows)
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)

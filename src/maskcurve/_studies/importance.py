@@ -172,11 +172,10 @@ def permutation_importance(
         "n_calls": evaluator.n_calls,
         "mean_spectrum": spectrum,
     }
+    errors = [errors_of(problem, each, shuffles.count) for each in parts]
     results = [
-        Importance.of(
-            problem.zones, each, errors_of(shares, shuffles.count), bound, y is not None, how
-        )
-        for each, shares, bound in zip(scores, parts, evaluator.scorer.metrics, strict=True)
+        Importance.of(problem.zones, *each, y is not None, how)
+        for each in zip(scores, errors, evaluator.scorer.metrics, strict=True)
     ]
     return dict(zip(keys, results, strict=True)) if several else results[0]
 

@@ -27,6 +27,9 @@ _MOST_REPEATS, _DRAWN_BYTES = 64, 128 * MIB
 _FEWEST_LOTS, _MOST_LOTS = 5, 8
 #: A lot is scored as taker under this many repeats, and as giver under as many others.
 _POOLED = 3
+#: Across folds, a chance likeness of two rows counts twice: each is tested by a model that has
+#: learned the other. For a zone with no effect that is all of the variance, which it doubles.
+_CROSSED_VARIANCE = 2
 
 #: The row permutations (R, rows of X) of a study, in runs of a given size.
 type Drawn = Callable[[int], Iterator[tuple[range, Ints]]]
@@ -100,9 +103,11 @@ def _centre(parts: Floats, scores: Floats, weights: Floats, takers: Ints, givers
         parts -= np.outer(of_repeat, taking + np.bincount(giving, weights, n_units))
 
 
-def errors_of(parts: Floats, n_repeats: int) -> Errors:
+def errors_of(problem: Problem, parts: Floats, n_repeats: int) -> Errors:
     """Of each zone's mean score."""
     sizes, n_units = Errors.of_sums(parts)
+    if problem.crossed and problem.target.y is not None:
+        sizes *= _CROSSED_VARIANCE**0.5
     if n_repeats == 1:  # One shuffle that moved nothing is no proof that none would.
         sizes[sizes == 0] = np.nan
     return Errors(sizes / n_repeats, n_units)
