@@ -140,18 +140,18 @@ def _totals_along(
     weights: Floats,
     out: Floats,
 ) -> None:
-    outputs = np.empty(len(start))
+    errors = np.empty(len(start))  # A gap depends only on the output less the target.
     _totals(gap, start.reshape(1, -1), target, weights, out[0, :1])
     for r in range(len(paths)):
         out[r, 0] = out[0, 0]
         for i in range(len(start)):
-            outputs[i] = start[i]
+            errors[i] = start[i] - target[i]
         for j in range(paths.shape[1]):
             change, total = np.uint64(paths[r, j]), 0.0
             for i in range(len(start)):
-                output = outputs[i] + changes[change, i]
-                outputs[i] = output
-                total += weights[i] * _gap(gap, output, target[i])
+                error = errors[i] + changes[change, i]
+                errors[i] = error
+                total += weights[i] * _gap(gap, error, 0.0)
             out[r, j + 1] = total
 
 

@@ -9,7 +9,7 @@ from maskcurve._core.data import Data
 from maskcurve._core.layout import Groups, Layout
 from maskcurve._core.rounding import epsilon
 from maskcurve._core.spans import cut, even_spans
-from maskcurve._engines.additive import linear, machines, svm
+from maskcurve._engines.additive import linear, machines, perceptrons, svm
 from maskcurve._engines.additive.engine import Additive
 from maskcurve._engines.additive.form import Affine, Form
 from maskcurve._engines.additive.steps import after_affine, as_affine
@@ -20,7 +20,7 @@ from maskcurve._models.caller import transformed
 from maskcurve._models.kinds import kind_of
 from maskcurve._types import Floats
 
-FORMS = linear.FORMS | machines.FORMS | svm.FORMS
+FORMS = linear.FORMS | machines.FORMS | perceptrons.FORMS | svm.FORMS
 #: Rows that tell how rough a projection is, and what the steps after it are given.
 _SAMPLE = 32
 #: A later threshold would see rounding that is this share of a projection's spread.
@@ -53,7 +53,8 @@ def additive(steps: list[Any], request: Request) -> Additive | None:
         form = after_affine(form, affine)
     if len(form.weights) != data.X.shape[1] or (model and _model_loses_digits(form, data.X)):
         return None
-    return Additive(replace(form, weights=np.ascontiguousarray(form.weights)), request, model)
+    form = replace(form, weights=np.ascontiguousarray(form.weights))
+    return Additive(perceptrons.without_dead_units(form, request), request, model)
 
 
 def _leading_maps(steps: list[Any]) -> list[Affine]:

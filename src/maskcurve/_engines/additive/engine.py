@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from maskcurve._core.pieces import pieces_of
 from maskcurve._core.sets import unpack
 from maskcurve._core.spans import cut, even_spans, how_many, spans
 from maskcurve._engines.additive.form import Form
-from maskcurve._engines.additive.sums import apply_paths, apply_sets, read_out_paths
+from maskcurve._engines.additive.products import scores_along, shuffled_changes
+from maskcurve._engines.additive.sums import apply_paths, apply_sets
 from maskcurve._engines.additive.tables import Tables
 from maskcurve._engines.exponentials import exp_in_place
 from maskcurve._engines.heads import identity
@@ -28,6 +30,8 @@ _TILE_SUMS, _FEWEST_ROWS = 8192, 32
 #: A batch may hold several tiles, up to this many rows.
 _BATCH_ROWS = 512
 _USES_OF_A_PIECE, _MORE_PATHS = 16, 8
+#: An RBF kernel's shuffles go by factors if each donor serves this often, for so few scores.
+_USES_OF_A_DONOR, _FEW_SCORES = 3, 3
 #: Sums in a batch at most, which keeps it to a fraction of a second.
 _BATCH_SUMS = 2**28
 
@@ -60,11 +64,14 @@ class Additive(Engine):
         cells = min(
             how_many(min(budget.outputs, output_bytes), 8 * n_scores), _BATCH_SUMS // widest
         )
+        self._by_factors = request.shuffles and bool(form.readout) and n_scores <= _FEW_SCORES
+        self._room = budget.tables
+        rows = max(self._tile_rows, min(_BATCH_ROWS, affordable))
         plain = form.body is identity and not form.exponential and not len(self._wild)
         self._traits = Traits(
             "additive",
             cells=cells,
-            rows=max(self._tile_rows, min(_BATCH_ROWS, affordable)),
+            rows=len(request.data.X) if self._by_factors else rows,
             width=max(2, n_scores) if request.model.is_classifier else n_scores,
             threaded=True,
             walks=self._pieces is not None,
@@ -109,6 +116,19 @@ class Additive(Engine):
         return [Changes(tile, self._pieces, each) for tile, each in zip(tiles, terms, strict=True)]
 
     def _scores(self, batch: Batch) -> Floats:
+        data = self._tables.data
+        n_taken = 0 if batch.donors is None else batch.donors.size
+        if not self._by_factors or n_taken < _USES_OF_A_DONOR * len(data.donor):
+            return self._tile_by_tile(batch)
+        changes = shuffled_changes(self._form, data, batch, self._room)
+        changes += self._unmasked[..., cut(batch.rows)]
+        return changes.reshape(len(batch), *changes.shape[2:])
+
+    @cached_property
+    def _unmasked(self) -> Floats:
+        return self._tile_by_tile(Batch.unmasked(self._tables.data.rows, self._layout.n_zones))
+
+    def _tile_by_tile(self, batch: Batch) -> Floats:
         scores, tiles = None, even_spans(batch.rows, self._tile_rows)
         for tile in tiles:
             for first, part in self._runs(batch if len(tiles) == 1 else batch.narrowed(tile)):
@@ -176,7 +196,7 @@ class Additive(Engine):
         if readout is not None and self._tables.of_atoms(tile).multiply:
             base, factors, _ = self._tables.row_by_row(tile)
             out = np.empty((len(tile), len(paths), len(readout.offset)))
-            read_out_paths(base, factors, pieces, paths.shortest, readout.matrix.T.copy(), out)
+            scores_along(base, factors, pieces, paths.shortest, readout.matrix.T.copy(), out)
             yield 0, np.add(out.transpose(1, 2, 0), readout.offset[:, None], order="C")
             return
         base, terms, multiply = self._tables.of_pieces(tile)

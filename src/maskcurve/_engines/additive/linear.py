@@ -1,6 +1,6 @@
-"""Forms of linear models and multi-layer perceptrons."""
+"""Forms of linear models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,6 @@ from maskcurve._engines.additive.form import Form
 from maskcurve._engines.exponentials import two_classes
 from maskcurve._engines.heads import Head
 from maskcurve._engines.request import Request
-from maskcurve._jit import kernel
-from maskcurve._models.adapter import LOGITS
 from maskcurve._models.kinds import kinds
 from maskcurve._models.steps import on_arrays
 from maskcurve._types import Floats
@@ -77,45 +75,6 @@ def sgd_classifier(estimator: Any, request: Request) -> Form | None:
     return classifier(estimator, request, probabilities)
 
 
-@kernel
-def _shift_and_floor(sums: Floats, bias: Floats, floor: float) -> None:
-    for v in range(sums.shape[0]):
-        for h in range(sums.shape[1]):
-            shift = bias[h]
-            for i in range(sums.shape[2]):
-                value = sums[v, h, i] + shift
-                sums[v, h, i] = floor if value < floor else value
-
-
-_CURVES: dict[str, Head] = {"logistic": heads.logistic, "tanh": np.tanh}
-
-
-def _later_layers(
-    sums: Floats, activation: str, biases: Sequence[Floats], later: Sequence[Floats]
-) -> Floats:
-    for bias, weights in zip(biases, later, strict=False):
-        _shift_and_floor(sums, bias, 0.0 if activation == "relu" else -np.inf)
-        sums = weights @ _CURVES.get(activation, heads.identity)(sums)
-    sums += biases[-1][:, None]
-    return sums
-
-
-def perceptron_network(estimator: Any, request: Request) -> Form | None:
-    finish: dict[str, Head]
-    if estimator.out_activation_ in ("identity", "exp"):
-        finish = {"predict": np.exp if estimator.out_activation_ == "exp" else heads.identity}
-    elif estimator.out_activation_ == "softmax" or estimator.n_outputs_ == 1:
-        finish = heads.classifier(estimator, request, heads.softmax)
-        finish[LOGITS] = heads.identity if estimator.n_outputs_ == 1 else heads.centred
-    else:  # Multilabel.
-        return None
-    first, *later = [np.asarray(weights, dtype=np.float64) for weights in estimator.coefs_]
-    biases = [np.array(bias, dtype=np.float64) for bias in estimator.intercepts_]
-    later = [np.ascontiguousarray(weights.T) for weights in later]
-    body = partial(_later_layers, activation=estimator.activation, biases=biases, later=later)
-    return Form(first, np.zeros(first.shape[1]), finish, body, widest=max(map(len, biases)))
-
-
 _REGRESSORS = """
     ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV
     LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVR MultiTaskElasticNet
@@ -134,7 +93,6 @@ FORMS: dict[str, Callable[[Any, Request], Form | None]] = {
         kinds("sklearn", "LinearDiscriminantAnalysis LogisticRegression LogisticRegressionCV"),
         partial(classifier, probabilities=heads.softmax),
     ),
-    **dict.fromkeys(kinds("sklearn", "MLPClassifier MLPRegressor"), perceptron_network),
     "sklearn.SGDClassifier": sgd_classifier,
     "chemotools.PLSRegression": kernel_pls,
     "sksurv.CoxPHSurvivalAnalysis": cox,

@@ -195,39 +195,3 @@ def apply_paths(base: Floats, table: Floats, pieces: Ints, multiply: bool, out: 
                 piece = np.uint64(pieces[r, row, j])
                 for i in range(np.uint64(row), np.uint64(size), np.uint64(m)):
                     out[r, new, i] = _join(out[r, old, i], table[piece, i], multiply)
-
-
-@summing_kernel
-def read_out_paths(
-    base: Floats, factors: Floats, pieces: Ints, shortest: int, readout: Floats, out: Floats
-) -> None:
-    """Scores (m, variants, C) of a kernel machine along paths of pieces (R, 1 or m, L).
-
-    It takes a row at a time, whose factors (pieces, H) then stay in cache for all the paths.
-    """
-    n_paths, m, length = pieces.shape
-    n_scores, size = readout.shape
-    values = np.empty(size)
-    for i in range(len(base)):
-        own, v = factors[i], 0
-        for r in range(n_paths):
-            path, total = pieces[r, i % m], 0.0
-            for h in range(size):
-                values[h] = base[i, h]
-                total += readout[0, h] * values[h]
-            for j in range(length + 1):
-                if j:
-                    piece, total = np.uint64(path[j - 1]), 0.0
-                    for h in range(size):
-                        value = values[h] * own[piece, h]
-                        values[h] = value
-                        total += readout[0, h] * value
-                if j < shortest:
-                    continue
-                out[i, v, 0] = total
-                for c in range(1, n_scores):
-                    total = 0.0
-                    for h in range(size):
-                        total += readout[c, h] * values[h]
-                    out[i, v, c] = total
-                v += 1

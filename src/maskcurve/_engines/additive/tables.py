@@ -43,7 +43,7 @@ class Tables:
             data = Data(
                 X, X if data.donor is data.X else (data.donor - origin) * scale, data.layout
             )
-        self._data, self._origin = data, None if form.curvature is not None else form.origin
+        self.data, self._origin = data, None if form.curvature is not None else form.origin
         self._curvature = np.zeros(0) if form.curvature is None else form.curvature
         small = data.donor.nbytes <= min(room, _TRANSPOSED_BYTES)
         self._donor = np.array(data.donor.T, order="C") if small else data.donor.T
@@ -56,14 +56,14 @@ class Tables:
         """Rows with a value so large, a no-data code say, that the rest drowns in their sums."""
         if self._form.curvature is not None:  # Such a form has checked its own reach.
             return np.empty(0, dtype=np.intp)
-        form, X = self._form, self._data.X
+        form, X = self._form, self.data.X
         origin = np.zeros(X.shape[1]) if form.origin is None else form.origin
         sizes = row_sizes(X, origin, np.abs(form.weights).max(axis=1))
         sample = np.sort(sizes[sizes > 0][:: 1 + len(sizes) // 1024])
         return np.flatnonzero(sizes > _WILD * sample[len(sample) // 20] if len(sample) else ())
 
     def _keep(self, key: tuple[str, range], table: Table) -> Table:
-        size = (table.base.nbytes + table.terms.nbytes) * len(self._data.X) / len(key[1])
+        size = (table.base.nbytes + table.terms.nbytes) * len(self.data.X) / len(key[1])
         if size > self._room / 2:  # Not for all rows, then.
             self._kept = {k: v for k, v in self._kept.copy().items() if k[0] != key[0]}
         self._kept[key] = table
@@ -72,7 +72,7 @@ class Tables:
     def base(self, tile: range) -> Floats:
         """The unmasked sums, shape (H, m)."""
         if (table := self._kept.get(("base", tile))) is None:
-            form, rows = self._form, self._data.X[cut(tile)]
+            form, rows = self._form, self.data.X[cut(tile)]
             rows = rows if self._origin is None else rows - self._origin
             base = form.weights.T @ rows.T + form.bias[:, None]
             if form.curvature is not None:
@@ -83,8 +83,8 @@ class Tables:
     def of_atoms(self, tile: range) -> Table:
         if (table := self._kept.get(("atoms", tile))) is not None:
             return table
-        base, groups = self.base(tile), self._data.layout.atoms.columns
-        donors = np.arange(tile.start, tile.stop)[None] % len(self._data.donor)
+        base, groups = self.base(tile), self.data.layout.atoms.columns
+        donors = np.arange(tile.start, tile.stop)[None] % len(self.data.donor)
         terms = self.swapped(groups, tile, donors, np.zeros_like(base)).reshape(-1, base.size)
         table = Table(base.ravel(), terms, False)
         if self._form.exponential:
@@ -94,7 +94,7 @@ class Tables:
         return self._keep(("atoms", tile), table)
 
     def of_pieces(self, tile: range) -> Table:
-        layout, atoms = self._data.layout, self.of_atoms(tile)
+        layout, atoms = self.data.layout, self.of_atoms(tile)
         if not layout.overlaps:
             return atoms
         if (table := self._kept.get(("pieces", tile))) is None:
@@ -115,7 +115,7 @@ class Tables:
 
     def swapped(self, groups: Groups, tile: range, donors: Ints, base: Floats) -> Floats:
         """The sums (G, R, H, m) after each group of columns takes the values of ``donors[r]``."""
-        own, weights = self._data.X[cut(tile)], self._form.weights
+        own, weights = self.data.X[cut(tile)], self._form.weights
         out = np.empty((len(groups.starts) - 1, len(donors), *base.shape))
         donors = np.ascontiguousarray(donors)
         if len(groups.members) < _WIDE * len(out) or len(base) < _MANY_SUMS:

@@ -1,6 +1,5 @@
 """Evaluate a forest on variants."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,6 @@ from maskcurve._types import Floats, Ints
 _OUTPUT_BYTES = 8 * MIB
 #: Variants, and orders, in one walk: their running sums then stay in the fastest cache.
 _WALK_VARIANTS, _WALK_ORDERS = 2048, 256
-#: Repeats in one walk, which carries them as the bits of a word.
-_WALK_REPEATS = 64
 #: Walks in one kernel call at most, so that Ctrl-C is heard between calls.
 _WALKS = 2**14
 _BATCH_ROWS = 512
@@ -140,13 +137,10 @@ class Trees(Engine):
     def _shuffled(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
         X, width = self._data.X[cut(rows)], self._data.layout.n_columns
         by_zone = sums.reshape(len(zones), len(donors), *sums.shape[1:])
-        runs = [(run.start, run.stop) for run in spans(range(len(donors)), _WALK_REPEATS)]
         for part in spans(zones, how_many(min(self._room, _OUTPUT_BYTES), width)):
             groups = self._data.layout.zones.part(part)
             in_zone = np.zeros((len(part), width), dtype=bool)
             in_zone[groups.owners, groups.members] = True
             given = self._data.donor, donors, groups.transposed(width)[:], in_zone
-            for tile, run in product(self._tiles(len(rows)), runs):
-                walk_shuffled(
-                    self._forest.nodes, X, *given, tile, run, by_zone[cut(part, zones.start)]
-                )
+            for tile in self._tiles(len(rows)):
+                walk_shuffled(self._forest.nodes, X, *given, tile, by_zone[cut(part, zones.start)])

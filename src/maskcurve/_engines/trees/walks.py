@@ -20,6 +20,8 @@ from maskcurve._types import Bools, Floats, Ints, Sets
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
+#: Strays of several trees are gathered until there are this many.
+_STRAYS = 256
 
 
 @inlined
@@ -243,87 +245,89 @@ def walk_shuffled(
     zones_of: tuple[Ints, Ints],
     in_zone: Bools,
     rows: tuple[int, int],
-    repeats: tuple[int, int],
     out: Floats,
 ) -> None:
-    """Sums of leaves (Z, R, C, n) for a run of rows, and a run of up to 64 repeats as the bits.
+    """Sums of leaves (Z, R, C, n) for a run of rows.
 
-    Only a zone that the row's own path tests can change the leaf, and only from that node on.
+    A variant follows the row's own path until its donor's value leads elsewhere. Only those that do
+    so, the *strays*, are walked on from there.
     """
     roots, first_output, links, thresholds, values, listed = nodes
-    n_zones, _, n_outputs, _ = out.shape
-    n_repeats = repeats[1] - repeats[0]
+    n_zones, n_repeats, n_outputs, _ = out.shape
     starts, zones = zones_of
-    every_repeat = _ALL >> np.uint64(64 - n_repeats)
-    waiting, reaching = np.empty(64, dtype=np.int32), np.empty(64, dtype=np.uint64)
-    tested, first_test = np.empty(n_zones, dtype=np.intp), np.full(n_zones, -1)
-    change, own = np.empty((n_zones, n_outputs, n_repeats)), np.empty(n_outputs)
-    donors = np.empty(n_repeats, dtype=np.uint64)
-    # The donors' values of a column, side by side, from when a row first needs them.
-    given, gathered_for = np.empty((X.shape[1], n_repeats), X.dtype), np.full(X.shape[1], -1)
+    strays = np.empty((_STRAYS + n_zones * n_repeats + 1, 4), dtype=np.uint32)
+    walking, own_leaves = np.empty(len(strays), dtype=np.uint32), np.empty(len(roots), np.uint32)
+    change, own = np.empty((n_zones, n_repeats, n_outputs)), np.empty(n_outputs)
+    strayed_in, walk = np.full((n_zones, n_repeats), -1), 0
+    donors = np.empty(n_repeats, dtype=np.uint32)
     for i in range(rows[0], rows[1]):
-        row = X[i]
-        for r in range(n_repeats):
-            donors[r] = permutations[repeats[0] + r, i]
-        for c in range(n_outputs):
-            own[c] = 0.0
-            for z in range(n_zones):
-                for r in range(n_repeats):
-                    change[z, c, r] = 0.0
+        row, n = X[i], np.uint64(0)
+        own[:], change[:], donors[:] = 0.0, 0.0, permutations[:, i]
         for tree in range(len(roots)):
-            leaf, n_tested = roots[tree], 0
-            while links[leaf, LEFT] >= 0:
-                column = links[leaf, COLUMN]
+            node, walk = np.uint32(roots[tree]), walk + 1
+            while links[node, LEFT] >= 0:
+                column, kind = np.uint32(links[node, COLUMN]), links[node, KIND]
+                threshold = thresholds[node]
+                left = _goes_left(row[column], threshold, kind, listed)
+                aside = links[node, LEFT + left]
                 for j in range(starts[column], starts[column + 1]):
-                    if first_test[zones[j]] < 0:
-                        first_test[zones[j]], tested[n_tested] = leaf, zones[j]
-                        n_tested += 1
-                left = _goes_left(row[column], thresholds[leaf], links[leaf, KIND], listed)
-                leaf = links[leaf, LEFT if left else RIGHT]
+                    zone = np.uint32(zones[j])
+                    for r in range(n_repeats):
+                        # Each is written down, and kept only if it strays. That needs no branch.
+                        strays[n, 0], strays[n, 1] = aside, zone
+                        strays[n, 2], strays[n, 3] = r, tree
+                        given = donor[donors[r], column]
+                        parts = left != _goes_left(given, threshold, kind, listed)
+                        last = strayed_in[zone, r]
+                        n += np.uint64(parts & (last != walk))
+                        strayed_in[zone, r] = max(last, walk * parts)
+                node = np.uint32(links[node, RIGHT - left])
+            own_leaves[tree] = node
             for c in range(values.shape[1]):
-                own[first_output[tree] + c] += values[leaf, c]
-            for t in range(n_tested):
-                z = tested[t]
-                node, bits, top = first_test[z], every_repeat, 0
-                first_test[z] = -1
-                while True:
-                    while links[node, LEFT] >= 0:
-                        column, kind = links[node, COLUMN], links[node, KIND]
-                        threshold = thresholds[node]
-                        if not in_zone[z, column]:
-                            left = _goes_left(row[column], threshold, kind, listed)
-                            node = links[node, LEFT if left else RIGHT]
-                            continue
-                        if gathered_for[column] != i:
-                            gathered_for[column] = i
-                            for r in range(n_repeats):
-                                given[column, r] = donor[donors[r], column]
-                        lefts = np.uint64(0)
-                        if kind & ON_CATEGORIES:
-                            for r in range(n_repeats):
-                                left = _goes_left(given[column, r], threshold, kind, listed)
-                                lefts |= np.uint64(left) << np.uint64(r)
-                        else:
-                            for r in range(n_repeats):
-                                left = _is_below(given[column, r], threshold, kind)
-                                lefts |= np.uint64(left) << np.uint64(r)
-                        lefts &= bits
-                        waiting[top], reaching[top] = links[node, RIGHT], bits ^ lefts
-                        top += (lefts != 0) & (lefts != bits)
-                        node, bits = (
-                            (links[node, LEFT], lefts) if lefts else (links[node, RIGHT], bits)
-                        )
-                    for c in range(values.shape[1]):
-                        amount = values[node, c] - values[leaf, c]
-                        if amount != 0:
-                            for r in range(n_repeats):
-                                chosen = (bits >> np.uint64(r)) & _ONE
-                                change[z, first_output[tree] + c, r] += amount if chosen else 0.0
-                    if top == 0:
-                        break
-                    top -= 1
-                    node, bits = waiting[top], reaching[top]
+                own[first_output[tree] + c] += values[node, c]
+            if n < _STRAYS and tree + 1 < len(roots):
+                continue
+            _walk_strays(nodes, row, donor, donors, in_zone, strays[:n], walking)
+            for s in range(n):
+                leaf, zone, r, of = strays[s, 0], strays[s, 1], strays[s, 2], strays[s, 3]
+                for c in range(values.shape[1]):
+                    amount = values[leaf, c] - values[own_leaves[of], c]
+                    change[zone, r, np.uint32(first_output[of] + c)] += amount
+            n = np.uint64(0)
         for z in range(n_zones):
             for r in range(n_repeats):
                 for c in range(n_outputs):
-                    out[z, repeats[0] + r, c, i] = own[c] + change[z, c, r]
+                    out[z, r, c, i] = own[c] + change[z, r, c]
+
+
+@kernel
+def _walk_strays(
+    nodes: Nodes,
+    row: Floats,
+    donor: Floats,
+    donors: Ints,
+    in_zone: Bools,
+    strays: Ints,
+    walking: Ints,
+) -> None:
+    """Take each stray (node, zone, repeat, tree) to its leaf.
+
+    They go a step each in turn, so that the processor has no turn to guess and none to wait for.
+    """
+    links, thresholds, listed = nodes.links, nodes.thresholds, nodes.listed
+    n_walking = np.uint64(0)
+    for stray in range(len(strays)):
+        walking[n_walking] = stray
+        n_walking += np.uint64(links[strays[stray, 0], LEFT] >= 0)
+    while n_walking:
+        n_before, n_walking = n_walking, np.uint64(0)
+        for w in range(n_before):
+            s = walking[w]
+            node = strays[s, 0]
+            column = np.uint32(links[node, COLUMN])
+            kept, taken = row[column], donor[donors[strays[s, 2]], column]
+            value = taken if in_zone[strays[s, 1], column] else kept
+            left = _goes_left(value, thresholds[node], links[node, KIND], listed)
+            node = np.uint32(links[node, np.uint32(RIGHT - left)])
+            strays[s, 0], walking[n_walking] = node, s
+            n_walking += np.uint64(links[node, LEFT] >= 0)
