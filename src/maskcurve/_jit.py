@@ -41,8 +41,8 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
 
 def _trailing_zeros(word: Any) -> int:
-    return (int(word) & -int(word)).bit_length() - 1
+    return (int(word) & -int(word)).bit_length() - 1 if word else 64
 
 
-#: The position of a word's lowest set bit. Numba's own cannot run with the JIT off.
+#: The position of a word's lowest set bit, or 64. Numba's own cannot run with the JIT off.
 trailing_zeros: Any = _trailing_zeros if config.DISABLE_JIT else numbers.trailing_zeros

@@ -42,22 +42,21 @@ class Precision(NamedTuple):
     def of(cls, output: np.dtype[Any], X: np.dtype[Any]) -> Precision:
         return cls(epsilon(output), epsilon(output, X))
 
-    def noise(self, baseline: Floats, counted: Bools) -> Floats:
-        """The rounding of each output (C, n). It is its own row's, whatever other rows hold.
+    def noise(self, baseline: Floats, counted: Bools) -> tuple[Floats, Floats]:
+        """The rounding of each output (C, n), and its jitter. Both are its own row's.
 
-        An output that is near zero by chance is as rough as a small one of the `counted` rows.
+        The jitter is how far it may move when nothing that the model reads has changed. An output
+        that is near zero by chance is as rough as a small one of the `counted` rows.
         """
         sample = baseline[:, counted]
         sample = sample[:, :: 1 + sample.shape[1] // _SAMPLE]
         middle = _quantile(sample, 0.5)
         size = np.maximum(np.abs(baseline), _quantile(np.abs(sample), 0.25))
         swing = np.maximum(np.abs(baseline - middle), _quantile(np.abs(sample - middle), 0.25))
-        noise: Floats = np.maximum(self.output * size, self.varying * swing)
-        return noise
-
-    def jitter(self, noise: Floats) -> Floats:
-        """How far an output may move when nothing that the model reads has changed."""
-        return noise * max(TIE_EPSILONS, _LEAST_JITTER / self.varying)
+        # A coarse output's last digit may flip. More than that can be a real effect.
+        of_size = max(self.output, _LEAST_JITTER) * size
+        of_swing = max(TIE_EPSILONS * self.varying, _LEAST_JITTER) * swing
+        return np.maximum(self.output * size, self.varying * swing), np.maximum(of_size, of_swing)
 
     def agree(self, ours: Floats, theirs: Floats) -> bool:
         """Whether two computations of the same cells (C, M) differ only by rounding."""

@@ -16,6 +16,7 @@ from maskcurve._engines.request import Request
 from maskcurve._engines.sizing import Appetite, allocated_by, sized
 from maskcurve._engines.stacked import Loop, Stacked
 from maskcurve._engines.writing import written_cells
+from maskcurve._inputs.forms import FrameForm
 from maskcurve._models.adapter import UNSQUASHED
 from maskcurve._models.caller import Caller, ModelFailed, plain_caller, quick_caller
 from maskcurve._types import Floats, Ints
@@ -178,11 +179,26 @@ def open_stacked(
             rising = batch.rows.start + np.argsort(unmasked[cut(batch.rows)])
             if not agrees(_try_alone(request, caller, batch, rising, measure=False)):
                 return None
+        for row in _rows_without_a_label(request):  # Alone, it has nothing to be imputed from.
+            lone = Cells(batch, np.array([UNMASKED]), np.array([row]))
+            if not agrees(_Trial(lone, *_alone(request, caller, lone, measure=False))):
+                return None
     except ModelFailed as failure:
-        if failure.args[2] > _LOOPED * len(data.rows) and trial is not None:
+        needs_index = getattr(caller.form, "index", None) is not None
+        if failure.args[2] > _LOOPED * len(data.rows) and trial is not None and not needs_index:
             raise  # It took a few rows, so the loop would only be slow to meet the same fault.
         return None
     return Opened(engine, baseline, _dtypes(caller), (batch, values))
+
+
+def _rows_without_a_label(request: Request) -> list[int]:
+    """The first row that lacks a value in a column of a frame that is not numbers, if any."""
+    table = request.table
+    for j, pool in table.form.pools.items() if isinstance(table.form, FrameForm) else ():
+        missing = pool.is_null().to_numpy()[table.values[:, j].astype(np.intp)]
+        if missing.any():
+            return [int(missing.argmax())]
+    return []
 
 
 class _Trial(NamedTuple):

@@ -55,7 +55,7 @@ def open_evaluator(problem: Problem, workload: Workload) -> Evaluator:
     for metric in metrics:
         seen = metric.unmasked
         labels = seen.method == "predict" and problem.target.model.gives_labels(seen.dtype)
-        jitter[seen.method] = seen.precision.jitter(seen.noise) * (not labels)
+        jitter[seen.method] = seen.jitter * (not labels)
     jitter.pop(NO_METHOD, None)
     scorer = Scorer(opened.engine, metrics, jitter, problem.n_zones)
     return Evaluator(problem, scorer, workload.variants, opened.first, problem.calls + tally.calls)
@@ -125,6 +125,6 @@ def _bind(problem: Problem, opened: Opened) -> tuple[Metric, ...]:
     for method in {spec.method for spec in problem.specs}:
         dtype = opened.dtypes.get(method, np.dtype(np.float64))
         values, precision = np.ascontiguousarray(baseline[method]), Precision.of(dtype, of_X)
-        noise = precision.noise(values, target.weights > 0)
-        seen[method] = Unmasked(method, values, dtype, precision, noise)
+        noise, jitter = precision.noise(values, target.weights > 0)
+        seen[method] = Unmasked(method, values, dtype, precision, noise, jitter)
     return tuple(spec.bind(target, seen[spec.method]) for spec in problem.specs)

@@ -78,7 +78,7 @@ class PartMaker:
                 )
             fill = fill and _through(found, fill, self.table)
         if model.adapter.takes == "either":
-            table = _as_a_function_takes_it(model, table)
+            table = _as_a_function_takes_it(model, table, fill)
         donor = table.values
         if fill is not None:
             if fill.is_statistic and fill.reference is None and fold.train is not None:
@@ -126,6 +126,9 @@ def _through(found: Preprocessing, fill: Fill, table: Table) -> Fill:
                 "give it every column, or pass mask_after=None"
             )
         like_X, values, _ = copied(given, name, table, given.places >= 0)
+        if name == "reference" and not np.isnan(table.values).any():
+            complete = ~np.isnan(values).any(axis=1)  # A gap would spread over its row.
+            values = values[complete] if complete.any() else values
         form: Any = like_X.form
         form = replace(form, index=None) if hasattr(form, "index") else form
         try:
@@ -155,7 +158,7 @@ def _same(one: Array | None, other: Array | None, table: Table) -> bool:
     return precision.agree(other.T.astype(np.float64), one.T.astype(np.float64))
 
 
-def _as_a_function_takes_it(model: Model, table: Table) -> Table:
+def _as_a_function_takes_it(model: Model, table: Table, fill: Fill | None) -> Table:
     """X as the caller has it; or as an array of floats, if only that works or both agree."""
     form = table.form
     plain = isinstance(form, ArrayForm) and form.dtype is None and form.convert is None
@@ -163,7 +166,9 @@ def _as_a_function_takes_it(model: Model, table: Table) -> Table:
         return table
     floats = replace(table, form=Form(row_shape=form.row_shape))
     own = _answer(model, table)
-    if own is not None and (form.casts or isinstance(form, ArrayForm)):
+    # A frame's methods skip NaN and an array's do not, which a few rows may fail to show.
+    gaps = np.isnan(table.values).any() or (fill is not None and fill.has_gaps)
+    if own is not None and (form.casts or isinstance(form, ArrayForm) or gaps):
         return table
     other = _answer(model, floats)
     return floats if (own is None and other is not None) or _same(own, other, table) else table

@@ -140,8 +140,7 @@ class PartInputs:
     def of(self, cells: Cells) -> Iterator[tuple[Any, Any, Ints]]:
         for fold, which, own in split_cells(cells, [len(part.rows) for part in self.parts]):
             part = self.parts[fold]
-            whole = np.array_equal(own.rows, part.data.rows)
-            data = part.caller().form(written_cells(part.data, own), own.rows if whole else None)
+            data = part.caller().form(written_cells(part.data, own), own.rows)
             yield part.model.estimator, data, which
 
     def as_given(self) -> Iterator[tuple[Any, Any, Ints]]:

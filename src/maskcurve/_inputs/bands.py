@@ -145,7 +145,7 @@ def correlated_clusters(X: Any, n_zones: int) -> tuple[list[Name], list[Ints], l
     owners = np.zeros(width, dtype=np.intp)
     if n_zones > 1:
         distances = squareform(1 - np.abs(columns.T @ columns), checks=False).clip(0)
-        owners = cut_tree(linkage(distances, "average"), n_zones).ravel()
+        owners = cut_tree(linkage(np.sqrt(distances), "ward"), n_zones).ravel()
     clusters: list[Ints] = [np.flatnonzero(owners == o) for o in dict.fromkeys(owners.tolist())]
     firsts = [(table.labels or range(width))[each[0]] for each in clusters]
     more = [f" +{len(each) - 1}" * (len(each) > 1) for each in clusters]

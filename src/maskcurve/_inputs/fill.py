@@ -1,7 +1,7 @@
 """The `fill` option, as a donor of one row or of one for each row of X."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -46,6 +46,12 @@ class Fill(NamedTuple):
 
     def __str__(self) -> str:
         return "the given values" if isinstance(self.kind, Matched) else repr(self.kind)
+
+    @property
+    def has_gaps(self) -> bool:
+        if isinstance(self.kind, Matched):
+            return not self.kind.table.sparse and bool(np.isnan(self.kind.table.values).any())
+        return self.kind != self.kind
 
     @property
     def is_statistic(self) -> bool:
@@ -178,12 +184,13 @@ def _statistic(
 
 
 def _sparse_statistic(fill: str, rows: Any) -> Floats:
-    from sklearn.utils.sparsefuncs import csc_median_axis_0
+    from sklearn.utils.sparsefuncs import csc_median_axis_0, mean_variance_axis
 
     if fill == "median":
         return np.asarray(csc_median_axis_0(rows.tocsc()), np.float64)
-    values = getattr(rows.astype(np.float64), fill)(axis=0)
-    return np.ravel(values if fill == "mean" else values.toarray())
+    if fill == "mean":
+        return np.asarray(mean_variance_axis(rows.astype(np.float64), 0)[0])  # It skips NaN.
+    return np.ravel(getattr(rows.astype(np.float64), f"nan{fill}")(axis=0).toarray())
 
 
 def _no_value(fill: str, column: str, name: str) -> ValueError:
@@ -231,6 +238,11 @@ def _one_label(fill: Fill, source: Matched, table: Table, j: int) -> Any:
             if kind.is_temporal() or kind.is_numeric():
                 series = form.series(values, form.own_dtype(form.pools[j]))
                 return getattr(series.to_native(), name)()
+        if not isinstance(values[0], Hashable):
+            raise TypeError(
+                f"{table.not_numbers(j, 'X')}, and has no commonest value; make its cells tuples "
+                "or text, or leave it out of the zones"
+            )
         if name in ("mean", "median"):
             return _commonest(values)
     raise ValueError(

@@ -39,7 +39,7 @@ class Form:
     row_shape: tuple[int, ...] = (-1,)
 
     def __call__(self, batch: Floats, rows: Ints | None = None) -> Any:
-        """`rows` says which rows of X these are, where none comes twice."""
+        """With `rows`, which says which rows of X these are, a frame gets their index."""
         return batch.reshape(len(batch), *self.row_shape)
 
     def widened(self, columns: list[int]) -> Self:

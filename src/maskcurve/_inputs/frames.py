@@ -62,20 +62,16 @@ def _read_columns(native: Any, form: FrameForm) -> tuple[Floats, FrameForm]:
     import narwhals as nw
 
     if form.backend == "pandas":
-        given = [column for _, column in native.items()]
-        own = [nw.from_native(column, series_only=True) for column in given]
-        inferred = [
-            nw.from_native(column.infer_objects(), series_only=True)
-            if column.dtype == object
-            else s
-            for column, s in zip(given, own, strict=True)
-        ]
+        own = [nw.from_native(column, series_only=True) for _, column in native.items()]
+        inferred = list(map(_inferred, own))
     else:
         own = inferred = list(nw.from_native(native, eager_only=True).iter_columns())
     values = np.empty((len(own), native.shape[0]))
     casts, pools = {}, {}
     for j, series in enumerate(inferred):
-        if (numbers := _as_numbers(series, form)) is None:
+        # Whole numbers with gaps among them would come back as floats.
+        mixed = series is not own[j] and series.dtype.is_float() and _only_integers(own[j])
+        if mixed or (numbers := _as_numbers(series, form)) is None:
             values[j], pools[j] = np.arange(len(series)), own[j]
         else:
             values[j], casts[j] = numbers
@@ -91,12 +87,28 @@ def _read_columns(native: Any, form: FrameForm) -> tuple[Floats, FrameForm]:
     return values.T.astype(dtype, order="C"), replace(form, casts=casts, pools=pools, boxed=boxed)
 
 
+def _inferred(series: Any) -> Any:
+    """A pandas column of objects with the dtype of what it holds, if that has one."""
+    import narwhals as nw
+
+    column = series.to_native()
+    if column.dtype != object:
+        return series
+    return nw.from_native(column.infer_objects(), series_only=True)
+
+
+def _only_integers(series: Any) -> bool:
+    return set(map(type, series.drop_nulls().to_list())) == {int}
+
+
 def _as_numbers(series: Any, form: FrameForm) -> tuple[Floats, Cast] | None:
     """None for a column that floats cannot hold."""
     kind, own = series.dtype, form.own_dtype(series)
-    if not (kind.is_numeric() or kind.is_boolean()):
-        return None
     name = str(kind).lower().replace("boolean", "bool")
+    if str(own).startswith("Sparse[") and own.subtype.kind in "fiub":  # narwhals has no such dtype.
+        name = own.subtype.name
+    elif not (kind.is_numeric() or kind.is_boolean()):
+        return None
     dtype = np.dtype(name if name in np.sctypeDict else np.float64)
     if form.backend == "pandas":
         values = series.to_native().to_numpy(np.float64, na_value=np.nan)
@@ -108,5 +120,5 @@ def _as_numbers(series: Any, form: FrameForm) -> tuple[Floats, Cast] | None:
         if 0 < n_nulls < np.isnan(values).sum():  # Null and NaN differ here, and both are present.
             return None
         cast = Cast(dtype, own if n_nulls or not kind.is_float() else None)
-    huge = not kind.is_float() and np.fmax.reduce(np.abs(values), initial=0) >= EXACT_INTEGERS
+    huge = dtype.kind != "f" and np.fmax.reduce(np.abs(values), initial=0) >= EXACT_INTEGERS
     return None if huge else (values, cast)

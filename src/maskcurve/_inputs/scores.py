@@ -152,6 +152,12 @@ def _completed(read: _Scores, zones: ZonesLike) -> tuple[_Scores, Bools]:
                 raise ValueError(f"scores has columns that the zones lack: {listed(unknown)}")
             every = None
     elif given and isinstance(zones, Mapping):
+        for name, each in zones.items():
+            if isinstance(each, slice) and (each.stop or 0) > width:
+                raise ValueError(
+                    f"zone {name!r} runs to position {each.stop}, but scores has {width} columns; "
+                    "for scores of only some columns, give the zones by label, or as Zones"
+                )
         held = [c for each in zones.values() for c in _as_list(each) if isinstance(c, str)]
         if set(held) & set(given):
             every = list(dict.fromkeys([*given, *held]))
@@ -172,7 +178,8 @@ def _as_list(columns: Any) -> list[Any]:
 def _read_scores(scores: Any, zones: ZonesLike, per_row: bool) -> _Scores:
     if hasattr(scores, "standard_errors"):  # The result of `shapley_values`.
         # A row that no fold tested has no values, and counts for nothing.
-        return _from_array(np.nan_to_num(scores.values), list(scores.names), classes_last=True)
+        read = _from_array(np.nan_to_num(scores.values), list(scores.names), classes_last=True)
+        return read._replace(row_labels=scores.row_labels)
     if hasattr(scores, "importances_mean"):  # Ours, or scikit-learn's.
         means = scores.importances_mean
         scores = dict(zip(getattr(scores, "names", range(len(means))), means, strict=True))

@@ -132,7 +132,7 @@ class Zones:
 
     @classmethod
     def from_correlation(cls, X: TableLike, n_zones: int, axis: TableLike | None = None) -> Zones:
-        """Clusters of correlated columns.
+        """Clusters of correlated columns, by Ward's method.
 
         Parameters
         ----------
@@ -140,9 +140,9 @@ class Zones:
         n_zones : int
         axis : sequence, optional
             One number for each column, or labels that hold them, such as ``X.columns``. With it,
-            the zones are runs of neighbours by Ward's method, named "start-end". Without it, they
-            are any columns, joined by their mean absolute correlation and named after the first;
-            that takes 10,000 columns at most.
+            the zones are runs of neighbours, named "start-end". Without it, they
+            are any columns, correlated with either sign, and named after the first; that
+            takes 10,000 columns at most.
 
         Examples
         --------

@@ -25,11 +25,14 @@ from maskcurve._metrics.losses import (
 from maskcurve._metrics.metric import Metric, Pick, Rounding, Unmasked, View
 from maskcurve._metrics.target import Target
 from maskcurve._models.adapter import UNSQUASHED
+from maskcurve._models.kinds import derives_from
 from maskcurve._models.model import is_text
 from maskcurve._types import Bools, Floats
 
 #: A y of more distinct fractions than this is continuous.
 _MOST_LABELS = 20
+#: An estimate of 0 or 1 seldom lies further below zero than this.
+_LEAST_LOGIT = 1
 _COUNTING = Rounding(DOUBLE)
 #: Sums of many ranks round a few times more than a count does.
 _RANKING = Rounding(8 * DOUBLE)
@@ -62,6 +65,15 @@ def _require_scores(name: str, target: Target, seen: Unmasked, instead: str) -> 
         raise ValueError(f"metric {name!r} needs class scores, not labels; use {instead!r}")
 
 
+def _require_no_pairs(name: str, target: Target, seen: Unmasked) -> None:
+    by_pairs = getattr(target.model.final, "decision_function_shape", "") == "ovo"
+    if by_pairs and seen.method == "decision_function" and len(seen.values) > 1:
+        raise ValueError(
+            f"metric {name!r} needs one score for each class, but the model gives one for each "
+            'pair; set its decision_function_shape to "ovr"'
+        )
+
+
 def shift(name: str, target: Target, seen: Unmasked) -> Metric:
     _require_numbers(name, seen)
     view = target.picked(len(seen.values))
@@ -77,6 +89,7 @@ def step_shift(name: str, target: Target, seen: Unmasked) -> Metric:
 
 def target_drop(name: str, target: Target, seen: Unmasked) -> Metric:
     _require_scores(name, target, seen, "label_flip")
+    _require_no_pairs(name, target, seen)
     scores, classes = seen.values, target.model.classes
     if target.model.several_targets or (classes is not None and len(scores) > len(classes)):
         raise ValueError("metric 'target_drop' needs one score for each class of one target")
@@ -163,6 +176,7 @@ def accuracy(name: str, target: Target, seen: Unmasked) -> Metric:
         true, labelling = model.codebook.encode(y).T.astype(np.float64), _Labelling()
         if seen.dtype.kind == "f" and not model.is_classifier:
             labelling = _Labelling.nearest(true, name, seen)
+            _require_no_logits(true, seen.values, target)
         elif model.classes is None:
             check_same_labels(target, seen)
     metric = _mismatches(name, target, seen, labelling, true)
@@ -170,6 +184,20 @@ def accuracy(name: str, target: Target, seen: Unmasked) -> Metric:
     if len(true) == 1 and target.output is None:
         constant = 1 - np.bincount(np.unique_inverse(true[0])[1], target.weights).max()
     return replace(metric, offset=1.0, sign=-1.0, constant_loss=constant)
+
+
+def _require_no_logits(true: Floats, outputs: Floats, target: Target) -> None:
+    """Numbers are rounded to the nearest label, which is wrong for the log-odds of 0 and 1."""
+    if derives_from(target.model.final, "sklearn.RegressorMixin") or outputs.shape != true.shape:
+        return
+    between = true[(outputs > 0) & (outputs < 0.5)]  # The rows on which the two readings differ.
+    reaches = outputs.min() < -_LEAST_LOGIT and np.isin(true, (0, 1)).all()
+    if reaches and 2 * between.sum() >= len(between):
+        raise ValueError(
+            f"metric 'accuracy' rounds outputs to the labels 0 and 1, but these run from "
+            f"{outputs.min():.3g} to {outputs.max():.3g}, like log-odds; wrap the model so that it "
+            "returns probabilities or labels"
+        )
 
 
 def check_same_labels(target: Target, seen: Unmasked) -> None:
@@ -257,6 +285,7 @@ def r2(name: str, target: Target, seen: Unmasked) -> Metric:
 def _class_scores(name: str, target: Target, seen: Unmasked) -> tuple[Pick, Bools]:
     """Scores and memberships of every class, or of one alone where it stands for the contest."""
     _require_scores(name, target, seen, "accuracy")
+    _require_no_pairs(name, target, seen)
     n_outputs = len(seen.values)
     members, index = target.memberships(seen.values, name), target.output_index(n_outputs)
     if n_outputs == 1:
@@ -339,8 +368,15 @@ def concordance(name: str, target: Target, seen: Unmasked) -> Metric:
     if not (events.any() and np.isfinite(times).all()):
         raise ValueError("metric 'concordance' needs an event in y, and no missing time")
     by_row = partial(losses.discordant_by_row, events=events, times=times, weights=target.weights)
-    loss = Linearised(by_row, target.weights)
-    return Metric(name, seen, Pick(), loss, _RANKING, 1, -1, constant_loss=0.5)
+    # Some of scikit-survival's models predict times, and not risks.
+    view = Pick() if getattr(target.model.final, "_predict_risk_score", True) else negated
+    return Metric(
+        name, seen, view, Linearised(by_row, target.weights), _RANKING, 1, -1, constant_loss=0.5
+    )
+
+
+def negated(outputs: Floats, rows: Rows) -> Floats:
+    return -outputs
 
 
 type Make = Callable[[str, Target, Unmasked], Metric]

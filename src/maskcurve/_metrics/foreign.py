@@ -47,7 +47,11 @@ def truth_for(name: str, target: Target, seen: Unmasked) -> Array | None:
         raise ValueError(f"output cannot pick a class for metric {name!r}; let the metric do so")
     if target.y is None:
         return None
-    y = target.y if target.output is None else target.matched_truth(len(seen.values))
+    y = (
+        target.truth_as_predicted
+        if target.output is None
+        else target.matched_truth(len(seen.values))
+    )
     return y[:, 0] if y.shape[1] == 1 else y
 
 

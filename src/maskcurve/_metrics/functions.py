@@ -1,5 +1,6 @@
 """Metric functions, ``f(y, predicted)``: what each reads, and whether more of it is better."""
 
+import re
 import sys
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,19 +11,18 @@ import numpy as np
 from maskcurve._core.batch import Cells
 from maskcurve._inputs.options import listed
 from maskcurve._metrics import foreign
-from maskcurve._metrics.builtin import check_same_labels
-from maskcurve._metrics.losses import ALL, Opaque, Rows
+from maskcurve._metrics.builtin import check_same_labels, negated
+from maskcurve._metrics.losses import ALL, Opaque
 from maskcurve._metrics.metric import Metric, Pick, Unmasked, View
 from maskcurve._metrics.target import Target
 from maskcurve._models.model import is_text
 from maskcurve._types import Array, Floats
 
-#: The methods that a function may want, by scikit-learn's names for its second parameter.
+#: The methods that a function may want, by a word in the name of its second parameter.
 _READS = {
-    "y_score": ("predict_proba", "decision_function"),
-    "y_proba": ("predict_proba",),
-    "y_prob": ("predict_proba",),
-    "pred_decision": ("decision_function",),
+    "prob": ("predict_proba",),
+    "decision": ("decision_function",),
+    "score": ("predict_proba", "decision_function"),
 }
 _BE_EXPLICIT = "wrap it with sklearn.metrics.make_scorer"
 _SHUFFLES = 6
@@ -36,14 +36,22 @@ def _of_sklearn(function: Any) -> str:
     return name if getattr(sys.modules.get("sklearn.metrics"), name, None) is function else ""
 
 
-def _second_parameter(function: Any) -> str:
-    return [*foreign.parameters_of(function), "", ""][1]
+def _parameters(function: Any) -> list[str]:
+    return [*map(str.lower, foreign.parameters_of(function)), "", ""][:2]
+
+
+def _wanted(function: Any) -> tuple[str, ...]:
+    return next((_READS[word] for word in _READS if word in _parameters(function)[1]), ())
 
 
 def method_of(function: Any, name: str, target: Target) -> str:
     foreign.check_takes_weights(function, name, target)
-    model, parameter = target.model, _second_parameter(function)
-    wanted = _READS.get(parameter, ())
+    model, wanted, (first, parameter) = target.model, _wanted(function), _parameters(function)
+    if re.search("pred|hat|output", first) and re.search("true|target|label|actual", parameter):
+        raise ValueError(
+            f"metric {name!r} takes ({first}, {parameter}), but is called as f(y, predicted); "
+            "wrap it in a function that swaps them"
+        )
     if parameter == "y_score" and _of_sklearn(function) and len(np.unique(target.truth)) <= 2:
         wanted = wanted[::-1]  # As its scorers do: probabilities tie as they near 1.
     for method in wanted:
@@ -79,7 +87,7 @@ def bind(function: Any, name: str, target: Target, seen: Unmasked) -> Metric:
     y, model = foreign.truth_for(name, target, seen), target.model
     assert y is not None
     view: View = target.picked(len(seen.values))
-    if _second_parameter(function) in _READS and y.ndim == 1 and len(seen.values) <= 2:
+    if _wanted(function) and y.ndim == 1 and len(seen.values) <= 2:
         view = _positive_class(function, name, target, seen)
     elif seen.method == "predict" and model.gives_labels(seen.dtype) and model.classes is None:
         check_same_labels(target, seen)
@@ -102,7 +110,7 @@ def _positive_class(function: Any, name: str, target: Target, seen: Unmasked) ->
     if parameter is not None and parameter.default not in (None, parameter.empty):
         if parameter.default != classes[0]:
             return second
-        return Pick(0) if len(seen.values) == 2 else _negated
+        return Pick(0) if len(seen.values) == 2 else negated
     if not _of_sklearn(function) and classes.tolist() not in ([0, 1], [-1, 1]):
         raise ValueError(
             f"metric {name!r} takes the scores of one class, and does not say which of "
@@ -110,10 +118,6 @@ def _positive_class(function: Any, name: str, target: Target, seen: Unmasked) ->
             f"{_BE_EXPLICIT}"
         )
     return second
-
-
-def _negated(outputs: Floats, rows: Rows) -> Floats:
-    return -outputs
 
 
 def _rewards_fit(call: _Call, view: View, outputs: Floats) -> bool:

@@ -20,12 +20,12 @@ type View = Callable[[Floats, Rows], Floats]
 
 @dataclass(frozen=True)
 class Pick:
-    """The view that keeps one output, or with no `index` all of them."""
+    """The view that keeps one output or several, or with no `index` all of them."""
 
-    index: int | None = None
+    index: int | range | None = None
 
     def __call__(self, outputs: Floats, rows: Rows = ALL) -> Floats:
-        return outputs if self.index is None else outputs.take([self.index], axis=1)
+        return outputs if self.index is None else outputs.take(np.ravel(self.index), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Unmasked:
     dtype: np.dtype[Any]
     precision: Precision
     noise: Floats
+    jitter: Floats
 
     @property
     def whole_numbers(self) -> bool:

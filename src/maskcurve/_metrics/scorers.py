@@ -1,6 +1,7 @@
 """Scorers, ``f(estimator, X, y)``, which are answered with predictions that are made already."""
 
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from maskcurve._core.batch import Cells
 from maskcurve._core.engine import count
 from maskcurve._core.rounding import slack
+from maskcurve._inputs.frames import is_pandas
 from maskcurve._metrics import foreign
 from maskcurve._metrics.losses import ALL, Opaque
 from maskcurve._metrics.metric import Metric, Unmasked
@@ -89,6 +91,17 @@ def _only_predicts(scorer: Any) -> bool:
     return kind_of(scorer) == "sklearn._Scorer"
 
 
+def _as_passed(y: Array | None, scorer: Any, target: Target, X: Any) -> Any:
+    """A scorer of the user's own gets y in pandas if it came so, with the index of these rows."""
+    if y is None or not target.y_is_pandas or _only_predicts(scorer):
+        return y
+    pandas, index = import_module("pandas"), X.index if is_pandas(X) else None
+    if y.ndim == 1:
+        return pandas.Series(y, index, name=target.y_names[0] if len(target.y_names) == 1 else None)
+    own = target.model.output_names
+    return pandas.DataFrame(y, index, own if set(own) == set(target.y_names) else target.y_names)
+
+
 def method_of(scorer: Any, name: str, target: Target) -> str:
     """The first method that a scorer calls on X."""
     foreign.check_takes_weights(scorer, name, target)
@@ -100,12 +113,15 @@ def method_of(scorer: Any, name: str, target: Target) -> str:
         estimator, X, rows = next(target.inputs.of(Cells.all_unmasked(target.n_rows)))
     y = None if y is None else y[rows, 0] if y.shape[1] == 1 else y[rows]
     try:
-        scorer(_StandIn(model, estimator, X, None, None), X, y)
+        scorer(_StandIn(model, estimator, X, None, None), X, _as_passed(y, scorer, target, X))
     except _Asked as asked:
         return str(asked.args[0])
     except Exception as error:  # It may want the estimator itself, and is then given that.
         if _only_predicts(scorer):
-            raise ValueError(f"metric {name!r} cannot read this model: {error}") from error
+            raise ValueError(
+                f"metric {name!r} cannot read this model, which has only "
+                f"{', '.join(model.methods)}; pass a function f(y, predicted) as the metric"
+            ) from error
     return NO_METHOD
 
 
@@ -138,7 +154,7 @@ class _Call:
             if self.stands_in:
                 answer = foreign.as_answered(outputs[:, which], self.target, self.seen)
                 estimator = _StandIn(self.target.model, estimator, X, self.seen.method, answer)
-            y = None if self.y is None else self.y[rows]
+            y = _as_passed(None if self.y is None else self.y[rows], self.scorer, self.target, X)
             value = self.scorer(estimator, X, y, **foreign.weights_for(self.target, rows))
             count(calls=not self.stands_in)
             scores.append(foreign.one_number(value, self.name))

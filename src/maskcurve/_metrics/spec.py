@@ -117,9 +117,7 @@ def _own_score(target: Target) -> Spec:
     if not hasattr(model.estimator, "score"):
         raise ValueError("metric 'score' needs a model with a score method; choose another metric")
     key = _OWN_SCORES.get(owner_of(model.final, "score"))
-    # A search scores by its own `scoring`, and some survival models predict times, not risks.
-    plain = getattr(model.estimator, "scoring", None) is None
-    if key and plain and getattr(model.final, "_predict_risk_score", True):
+    if key and getattr(model.estimator, "scoring", None) is None:  # A search may have its own.
         return _builtin("score", key, target)
     return _scorer("score", scorers.own_score, target)
 

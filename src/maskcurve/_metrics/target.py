@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from maskcurve._core.batch import Cells
-from maskcurve._inputs.frames import is_frame
+from maskcurve._inputs.frames import is_frame, is_pandas
 from maskcurve._inputs.options import is_integer, listed, nearest, plain
 from maskcurve._inputs.rows import per_row
 from maskcurve._inputs.table import Table, as_floats
@@ -40,6 +40,7 @@ class Target:
     sample_weight: Floats | None
     output: Any
     y_names: list[Name]
+    y_is_pandas: bool
 
     @cached_property
     def weights(self) -> Floats:
@@ -69,15 +70,22 @@ class Target:
         classes = self.model.classes
         if self.output is None:
             return None
-        if classes is not None:
+        if classes is not None and self.output in classes.tolist():
             if n_outputs != len(classes) and (n_outputs, len(classes)) != (1, 2):
                 raise ValueError(
                     f"output picks a class, but this metric reads {n_outputs} outputs for "
                     f"{len(classes)} classes; use a metric of probabilities"
                 )
             return int(classes.tolist().index(self.output))
-        if not is_integer(self.output):
-            return self._index_by_name(n_outputs)
+        named = self.output in [*self.model.output_names, *self.y_names] and n_outputs > 1
+        if named or not is_integer(self.output):
+            index = self._index_by_name(n_outputs)
+            if self.output in range(n_outputs) and index != self.output:
+                raise ValueError(
+                    f"output is {self.output}, which is the name of one target and the position "
+                    "of another; name the columns of y with text"
+                )
+            return index
         if self.output >= n_outputs:
             raise ValueError(f"output is {self.output}, but the model has {n_outputs} outputs")
         return int(self.output)
@@ -95,14 +103,24 @@ class Target:
         return names.index(self.output)
 
     def picked(self, n_outputs: int) -> Pick:
+        sizes = list(map(len, self.model.final.classes_)) if self.model.several_targets else []
+        if self.output is not None and n_outputs == sum(sizes):  # Each target's classes in turn.
+            starts = np.cumsum([0, *sizes])[self.output_index(len(sizes)) :]
+            return Pick(range(*starts[:2]))
         index = self.output_index(n_outputs)
         return Pick(None if n_outputs == 1 else index)
 
+    @property
+    def truth_as_predicted(self) -> Array:
+        """y with its columns in the order of the model's outputs, if both have names."""
+        own = self.model.output_names
+        if own != self.y_names and set(own) == set(self.y_names):
+            return self.truth[:, [self.y_names.index(name) for name in own]]
+        return self.truth
+
     def matched_truth(self, n_outputs: int) -> Array:
         """y (n, T) with a column for each output that `picked` keeps."""
-        y, own = self.truth, self.model.output_names
-        if own != self.y_names and set(own) == set(self.y_names):
-            y = y[:, [self.y_names.index(name) for name in own]]
+        y = self.truth_as_predicted
         index = None if self.model.classes is not None else self.output_index(n_outputs)
         if y.shape[1] != n_outputs and (index is None or y.shape[1] != 1):
             raise ValueError(
@@ -162,6 +180,7 @@ def read_target(
     """For the `rows` of X that are judged. One that comes several times shares out its weight."""
     classes = None if model.classes is None else model.classes.tolist()
     names = list(y.columns) if is_frame(y) else [y.name] if hasattr(y, "name") else []
+    in_pandas = is_pandas(y)
     if y is not None:
         y = per_row(y, "y", table)[rows]
         _check_labels(model, y)
@@ -177,7 +196,8 @@ def read_target(
     if times.min() < times.max():
         weights = (1 if weights is None else weights) / times
     output = plain(output)
-    if output is not None and classes is not None and output not in classes:
+    of_several = len(names) > 1 and output in names
+    if output is not None and classes is not None and not (output in classes or of_several):
         raise ValueError(
             f"output is {output!r}, which is no class of the model; {nearest(output, classes)}"
         )
@@ -186,7 +206,7 @@ def read_target(
         raise ValueError(
             f"output must be the position or the name of one of the model's outputs; got {output!r}"
         )
-    return Target(model, inputs, len(rows), y, weights, output, names)
+    return Target(model, inputs, len(rows), y, weights, output, names, in_pandas)
 
 
 def _check_labels(model: Model, y: Array) -> None:

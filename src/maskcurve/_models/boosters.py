@@ -1,4 +1,4 @@
-"""The adapters for the native boosters of XGBoost and LightGBM."""
+"""The adapters for the native boosters of XGBoost, LightGBM and CatBoost."""
 
 import json
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Any
 
 from maskcurve._inputs.options import listed
 from maskcurve._inputs.table import Table
-from maskcurve._models.adapter import Adapter, call_method
+from maskcurve._models.adapter import METHODS, Adapter, call_method
 from maskcurve._models.estimators import HEAVY_STREAM
 
 
@@ -37,10 +37,25 @@ def adapt_lightgbm(booster: Any) -> Adapter:
     return Adapter(("predict",), run, stream_bytes=HEAVY_STREAM, check=check)
 
 
+def adapt_catboost(model: Any) -> Adapter:
+    """For its base class, whose predict gives raw scores unless it is told otherwise."""
+    if not len(model.classes_):
+        return Adapter(("predict",), partial(call_method, model), stream_bytes=HEAVY_STREAM)
+    return Adapter(METHODS, partial(_by_type, model), "labels", stream_bytes=HEAVY_STREAM)
+
+
+def _by_type(model: Any, method: str, data: Any) -> Any:
+    types = dict(zip(METHODS, ("Probability", "RawFormulaVal", "Class"), strict=True))
+    return model.predict(data, prediction_type=types[method])
+
+
 def check_order(fitted: list[str], table: Table) -> None:
     """For a model that knows its columns' names, but reads them by position."""
-    given = list(map(str, table.labels or ()))
-    if given != fitted and sorted(given) == sorted(fitted):
+    # LightGBM keeps a space as an underscore.
+    given, known = (
+        [str(n).replace(" ", "_") for n in each] for each in (table.labels or (), fitted)
+    )
+    if given != known and sorted(given) == sorted(known):
         raise ValueError(
             "X has the model's columns in another order, and the model reads them by position; "
             f"pass them as {listed(fitted)}"

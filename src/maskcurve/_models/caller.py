@@ -99,7 +99,8 @@ def _as_matrix(answer: Any, n_rows: int, source: str) -> Array:
     if answer is None or not values.size or not (squeezed or values.shape[:1] == (n_rows,)):
         raise ValueError(
             f"{source} returned {'None' if answer is None else f'shape {values.shape}'} for "
-            f"{n_rows} rows; it must return one row of outputs for each row of input"
+            f"{n_rows} rows; it must return one row of outputs for each row of input. "
+            "Wrap the model in a function that does"
         )
     if np.ma.is_masked(answer):
         values = np.where(answer.mask, np.nan, values)
@@ -139,7 +140,11 @@ def transformed(steps: list[Step], table: Table) -> Table:
 
 def as_arrays(table: Table) -> Form:
     """A frame's numbers as an array. Any other container stays as it is."""
-    return Form() if isinstance(table.form, FrameForm) and not table.form.pools else table.form
+    form = table.form
+    if not isinstance(form, FrameForm) or form.pools:
+        return form
+    whole = [cast.dtype.kind in "iu" and cast.nullable is None for cast in form.casts.values()]
+    return ArrayForm(dtype=np.dtype(np.int64)) if sum(whole) == table.n_columns else Form()
 
 
 def takes_arrays(steps: list[Step], table: Table) -> bool:

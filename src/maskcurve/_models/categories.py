@@ -19,9 +19,11 @@ _READ_ALL_AS_CATEGORIES = {
 
 def read_as_categories(model: Model, table: Table) -> Bools:
     """As far as the model declares it."""
-    if derives_from(model.final, "torch.Module"):
-        return np.full(table.n_columns, bool(table.form.casts) and networks.embeds(model.final))
     codes = np.zeros(table.n_columns, dtype=bool)
+    if derives_from(model.final, "torch.Module"):
+        whole = [j for j, cast in table.form.casts.items() if cast.dtype.kind != "f"]
+        codes[whole] = networks.embeds(model.final)
+        return codes
     codes[_among(model.steps, np.arange(table.n_columns), table.labels)] = True
     return codes
 
@@ -64,8 +66,20 @@ def _declared(step: Any, width: int, labels: list[Name] | None) -> list[int]:
         marks = [name in names for name in own]
     elif kind.startswith("statsmodels.") and labels:
         terms = " ".join(step.model.exog_names)
-        marks = [bool(re.search(rf"\bC\({re.escape(str(each))}[,)]", terms)) for each in labels]
-    elif kind == "sklearn.CalibratedClassifierCV":
-        inner = steps_of(step.calibrated_classifiers_[0].estimator)
-        return _among(inner, np.arange(width), labels)
+        # As C(name), as C(Q("name")), or as name[T.True].
+        spellings = r"""\bC\((Q\(['"])?{0}['",)]|\b{0}\["""
+        marks = [bool(re.search(spellings.format(re.escape(str(n))), terms)) for n in labels]
+    elif inner := _wrapped_by(step):
+        return [j for each in inner for j in _among(steps_of(each), np.arange(width), labels)]
     return np.flatnonzero(marks).tolist() if len(marks) == width else []
+
+
+def _wrapped_by(step: Any) -> list[Any]:
+    """The fitted estimators that a wrapper hands its own input to."""
+    kind = kind_of(step)
+    if kind == "sklearn.CalibratedClassifierCV":
+        return [step.calibrated_classifiers_[0].estimator]
+    if kind == "sklearn.TransformedTargetRegressor":
+        return [step.regressor_]
+    ensembles = "sklearn.Voting", "sklearn.Stacking", "sklearn.MultiOutput", "sklearn.OneVsRest"
+    return list(step.estimators_) if kind.startswith(ensembles) else []

@@ -9,7 +9,7 @@ import numpy as np
 
 from maskcurve._models import boosters, estimators, networks, regressions
 from maskcurve._models.adapter import LOGITS, METHODS, Adapter
-from maskcurve._models.kinds import derives_from
+from maskcurve._models.kinds import derives_from, kind_of
 from maskcurve._models.steps import Step, steps_of
 from maskcurve._types import Array, Floats, Name
 
@@ -118,10 +118,15 @@ def read_model(model: Any, codebook: Codebook | None = None) -> Model:
 
 
 def _adapter_of(model: Any) -> Adapter:
-    has_methods = any(hasattr(model, method) for method in METHODS)
+    # A network's layer may be named predict, and is no method.
+    own = [getattr(model, method) for method in METHODS if hasattr(model, method)]
+    has_methods = any(not derives_from(each, "torch.Module") for each in own)
+    if has_methods and derives_from(model, "torch.Module"):
+        return replace(estimators.adapt(model), call=partial(networks.call_own_method, model))
+    if kind_of(model) == "catboost.CatBoost":
+        return boosters.adapt_catboost(model)
     for kind, adapt in ADAPTERS.items():
-        # A network with a predict method of its own is called as its author meant it to be.
-        if derives_from(model, kind) and not (adapt is networks.adapt and has_methods):
+        if derives_from(model, kind):
             return adapt(model)
     if has_methods or (hasattr(model, "score") and not callable(model)):
         return estimators.adapt(model)

@@ -1,6 +1,7 @@
 """The adapter for PyTorch modules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import chain
@@ -25,22 +26,34 @@ def embeds(module: Any) -> bool:
     return any(derives_from(part, kind) for part in module.modules() for kind in kinds)
 
 
+def call_own_method(module: Any, method: str, data: Any) -> Any:
+    with _evaluating(module):
+        return getattr(module, method)(data)
+
+
+@contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        if any(training for _, training in modes):
+            module.eval()
+        with import_module("torch").no_grad():
+            yield
+    finally:
+        for part, training in modes:  # Outer parts come first, and set those inside them.
+            if part.training != training:
+                part.train(training)
+
+
 def _run(module: Any, method: str, data: Any) -> Any:
     torch = import_module("torch")
     tensor = torch.as_tensor(data)
     weights = (w for w in chain(module.parameters(), module.buffers()) if w.is_floating_point())
     if (like := next(weights, None)) is not None:
-        codes = not tensor.is_floating_point() and embeds(module)
+        codes = not tensor.is_floating_point() and (tensor is data or embeds(module))
         tensor = tensor.to(like.device, None if codes else like.dtype)
-    training = [part for part in module.modules() if part.training]
-    try:
-        for part in training:
-            part.training = False
-        with torch.no_grad():
-            answer = module(tensor)
-    finally:
-        for part in training:
-            part.training = True
+    with _evaluating(module):
+        answer = module(tensor)
     if not isinstance(answer, torch.Tensor):
         raise TypeError(
             f"the network returned {type(answer).__name__}, and not one tensor; wrap it in a "

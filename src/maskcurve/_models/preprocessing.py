@@ -14,13 +14,20 @@ from maskcurve._models.steps import Flow, Step, flow_of, is_spectral
 from maskcurve._types import Floats, Ints
 
 #: Of scikit-learn's steps that `flow_of` does not know, only these may keep columns in place.
-_WORTH_PROBING = kinds("sklearn", "ColumnTransformer FeatureUnion FunctionTransformer Normalizer")
+_WORTH_PROBING = kinds(
+    "sklearn",
+    "ColumnTransformer FeatureUnion FunctionTransformer IterativeImputer KNNImputer Normalizer",
+)
 #: An unknown step is given a row with a bump in each of this many places, in turn.
 _BUMPS = 20
 #: A bump's height, in standard deviations of the row.
 _HEIGHT = 0.3
 #: "In its place" is within this share of the columns.
 _NEARBY = 1 / 8
+#: A response is sharp if this share of it is near its peak.
+_SHARP = 0.8
+#: In ranges of columns, this share of them follows its neighbour.
+_IN_RUNS = 0.8
 #: Less than this share of the largest response is rounding.
 _FAINT = 1e-4
 
@@ -99,7 +106,11 @@ def _probe(steps: list[Step], table: Table) -> Flow | None:
     )
     for bumped, place in zip(rows[1:], places, strict=True):
         bumped[place] += height * free[place]
-    rows = rows.astype(row.dtype)
+    # More rows, in which each column's ups and downs spell a number of its own.
+    bits = 1 << np.arange(len(row).bit_length())[:, None]
+    owners = np.random.default_rng(0).permutation(2 * int(bits.max()))
+    ups = np.argsort(owners)[: len(row)] & bits > 0
+    rows = np.vstack([rows, rows[0] + free * height * np.where(ups, 1, -1)]).astype(row.dtype)
     form = source.form.widened(list(source.form.casts))
     given = Table(rows, form, source.labels).take(np.zeros(len(rows), np.intp))
     try:
@@ -109,7 +120,16 @@ def _probe(steps: list[Step], table: Table) -> Flow | None:
         return None
     if out.sparse or len(out.row_shape) > 1 or not np.isfinite(out.values).all():
         return None
-    return _as_selection(rows, out.values) or _as_filter(out.values[1:] - out.values[0], places)
+    if selection := _as_selection(rows, out.values):
+        return selection
+    to_bumps, to_bits = np.split(out.values[1:] - out.values[0], [len(places)])
+    sources: Ints | None = np.arange(len(row))
+    if out.n_columns < len(row):
+        spelled = owners[((to_bits > 0) * bits).sum(axis=0)]
+        sources = spelled if _are_ranges(spelled, len(row)) else _resampled(to_bumps, places)
+    if sources is None or len(sources) != out.n_columns:
+        return None
+    return _as_filter(to_bumps, places, sources)
 
 
 def _as_selection(rows: Floats, out: Floats) -> Flow | None:
@@ -120,23 +140,37 @@ def _as_selection(rows: Floats, out: Floats) -> Flow | None:
     return Flow(sources) if distinct and np.array_equal(rows[:, sources], out) else None
 
 
-def _as_filter(responses: Floats, places: Sequence[Ints]) -> Flow | None:
-    """A step whose response to a bump is mostly where the bump was. It may trim the ends."""
-    n_in, n_out = int(places[-1][-1]) + 1, responses.shape[1]
-    if n_out > n_in or (n_out < n_in and n_out < _BUMPS) or not responses.any():
-        return None
+def _are_ranges(sources: Ints, width: int) -> bool:
+    """Whether these are runs of neighbouring columns, as a step that cuts bands out keeps them."""
+    return bool(len(sources) >= _BUMPS and sources.max() < width) and bool(
+        np.mean(np.diff(sources) == 1) > _IN_RUNS
+    )
+
+
+def _resampled(responses: Floats, places: Sequence[Ints]) -> Ints | None:
+    """The column behind each output of a step that trims the ends, or bins the columns evenly."""
+    n_in, columns = int(places[-1][-1]) + 1, np.arange(responses.shape[1])
     energy, middles = np.square(responses, dtype=np.float64), np.array([p.mean() for p in places])
-    reach, columns = max(len(places[0]), _NEARBY * n_out), np.arange(n_out)
-    trimmed = 0
-    if n_out < n_in:
-        near = np.abs(columns - energy.argmax(axis=1)[:, None]) <= 2 * len(places[0])
-        sharp = (energy * near).sum(axis=1) > 0.8 * energy.sum(axis=1)
-        if not sharp.any():
-            return None
-        centres = (energy * near)[sharp] @ columns / (energy * near)[sharp].sum(axis=1)
-        trimmed = int(np.clip(np.rint(np.median(middles[sharp] - centres)), 0, n_in - n_out))
-    sources = columns + trimmed
-    kept = (middles >= sources[0]) & (middles <= sources[-1]) & energy.any(axis=1)
+    near = energy * (np.abs(columns - energy.argmax(axis=1)[:, None]) <= 2 * len(places[0]))
+    # The outermost bumps may have been cut short.
+    sharp = np.flatnonzero(near.sum(axis=1) > _SHARP * energy.sum(axis=1))[1:-1]
+    if len(columns) < _BUMPS or not len(sharp):
+        return None
+    centres, stretch = near[sharp] @ columns / near[sharp].sum(axis=1), n_in / len(columns)
+    trimmed = np.clip(np.rint(np.median(middles[sharp] - centres)), 0, n_in - len(columns))
+    for slope, offset in ((1, trimmed), (stretch, (stretch - 1) / 2)):
+        misses = np.abs(slope * centres + offset - middles[sharp])
+        if np.quantile(misses, _SHARP) <= slope + len(places[0]) / 4:
+            sources: Ints = np.rint(slope * columns + offset).astype(np.intp)
+            return sources
+    return None
+
+
+def _as_filter(responses: Floats, places: Sequence[Ints], sources: Ints) -> Flow | None:
+    """A step whose response to a bump is mostly where the bump was."""
+    energy, middles = np.square(responses, dtype=np.float64), np.array([p.mean() for p in places])
+    reach = max(len(places[0]), _NEARBY * np.ptp(sources))
+    kept = (middles >= sources.min()) & (middles <= sources.max()) & energy.any(axis=1)
     nearby = np.abs(sources - middles[:, None]) <= reach
     in_place = (energy * nearby).sum(axis=1) > energy.sum(axis=1) / 2
     if not kept.any() or in_place[kept].mean() < 0.75:

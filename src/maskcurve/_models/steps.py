@@ -49,6 +49,7 @@ _SPECTRAL_MODULES = tuple(
 )
 #: The one takes a function of the user's, and the other changes the axis.
 _NOT_SPECTRAL = kinds("chemotools", "MetadataFunctionTransformer XAxisInterpolator")
+_CALIBRATED = "calibrated_classifiers_"
 
 
 class Step(NamedTuple):
@@ -70,7 +71,24 @@ def steps_of(estimator: Any, name: str = "") -> list[Step]:
         return steps_of(estimator.best_estimator_, name)
     if kind == "sklearn.FrozenEstimator":
         return steps_of(estimator.estimator, name)
-    return [Step(name, estimator)]
+    return _moved_out(estimator, name) or [Step(name, estimator)]
+
+
+def _moved_out(wrapper: Any, name: str) -> list[Step]:
+    """A wrapper that only changes a pipeline's answer is the same around its last step alone."""
+    kind, fitted = kind_of(wrapper), getattr(wrapper, "__dict__", {})
+    if kind == "sklearn.TransformedTargetRegressor" and "regressor_" in fitted:
+        wrapper = copy.copy(wrapper)
+        *leading, (_, wrapper.regressor_) = steps_of(wrapper.regressor_, name)
+    elif kind == "sklearn.CalibratedClassifierCV" and len(fitted.get(_CALIBRATED, ())) == 1:
+        wrapper, inner = copy.copy(wrapper), copy.copy(fitted[_CALIBRATED][0])
+        *leading, (_, inner.estimator) = steps_of(inner.estimator, name)
+        setattr(wrapper, _CALIBRATED, [inner])
+    else:
+        return []
+    for of_input in ("n_features_in_", "feature_names_in_"):
+        vars(wrapper).pop(of_input, None)
+    return leading and [*leading, Step(name, wrapper)]
 
 
 def _is_absent(step: Any) -> bool:
@@ -116,7 +134,10 @@ def flow_of(step: Any, width: int, labels: list[Name] | None = None) -> Flow | N
     """None for a step that is unknown, or that does not keep each column in a place of its own."""
     kind, same = kind_of(step), np.arange(width)
     if kind == "sklearn.ColumnTransformer":
-        return _through_blocks(step, width, labels)
+        return _side_by_side(blocks_of(step, labels), width)
+    if kind == "sklearn.FeatureUnion":
+        branches = [each for _, each in step.transformer_list if each != "drop"]
+        return _side_by_side([(steps_of(each), same) for each in branches], width)
     if getattr(step, "n_features_in_", width) != width:
         return None
     if kind in _SELECTORS:
@@ -145,9 +166,9 @@ def blocks_of(step: Any, labels: list[Name] | None) -> list[tuple[list[Step], In
     ]
 
 
-def _through_blocks(step: Any, width: int, labels: list[Name] | None) -> Flow | None:
+def _side_by_side(blocks: list[tuple[list[Step], Ints]], width: int) -> Flow | None:
     flows = []
-    for steps, columns in blocks_of(step, labels):
+    for steps, columns in blocks:
         flow = Flow(columns)
         for _, inner in steps:
             if (later := flow_of(inner, len(flow.sources))) is None:

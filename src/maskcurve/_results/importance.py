@@ -189,7 +189,8 @@ class Importance(Result):
         if len(self.names) > _PRINTED:
             yield f"  ... and {len(self.names) - _PRINTED:,} more; see to_frame()"
         if self.has_y:
-            yield f"  * {passed.sum():,} selected at a false discovery rate of {FDR:.0%}."
+            rate = f"a false discovery rate of {FDR:.0%}"
+            yield f"  * {passed.sum():,} selected at {rate}. The p-values are one-sided."
 
 
 def _notes_on(metric: Metric) -> Iterator[str]:

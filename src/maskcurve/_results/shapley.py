@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -55,26 +55,16 @@ class ShapleyValues(Result):
     masked_after: str | None
     engine: str
     zones: Zones = field(metadata=NOT_JSON)
+    row_labels: Any = field(metadata=NOT_JSON)
 
     @classmethod
-    def of(
-        cls,
-        zones: Zones,
-        values: Floats,
-        errors: Floats,
-        exact: bool,
-        score: str,
-        masked_after: str | None,
-        engine: str,
-    ) -> ShapleyValues:
+    def of(cls, zones: Zones, values: Floats, errors: Floats, how: dict[str, Any]) -> ShapleyValues:
         """From arrays (n, K, C)."""
         sizes = np.nanmean(np.abs(values), axis=(0, 2))
         ranking = FrozenRanking.in_order(best_first(sizes), zones)
         if values.shape[2] == 1:
             values, errors = values[..., 0], errors[..., 0]
-        return cls(
-            zones.names, values, errors, sizes, ranking, exact, score, masked_after, engine, zones
-        )
+        return cls(zones.names, values, errors, sizes, ranking, zones=zones, **how)
 
     def _summary(self) -> dict[str, Floats]:
         """Best first."""
@@ -97,9 +87,10 @@ class ShapleyValues(Result):
         return draw_shapley(ax, self, best_first(self.mean_absolute)[: count("top_k", top_k, 1)])
 
     def _report(self) -> Iterator[str]:
+        n_rows = np.isfinite(self.values.reshape(len(self.values), -1)[:, 0]).sum()
         yield (
             f"Shapley values ({'exact' if self.exact else 'sampled'}) of {self.score} on "
-            f"{len(self.values):,} rows, masked {where(self.masked_after)}, "
+            f"{n_rows:,} rows, masked {where(self.masked_after)}, "
             f"on the {self.engine} engine"
         )
         columns = list(self._summary().values())[: 3 if self.exact else 4]

@@ -29,7 +29,7 @@ def shuffle_conditionally(problem: Problem, shuffles: Permutations, units: Ints)
 
     A column has one value there, so zones that overlap take turns.
     """
-    left = _residuals_of(problem)
+    left = _residuals_of(problem, units)
     parts = [_widened(part) for part in problem.parts]
     donor_bytes = sum(8 * part.data.X.size for part in parts)
     total: Shuffled | None = None
@@ -52,10 +52,12 @@ def shuffle_conditionally(problem: Problem, shuffles: Permutations, units: Ints)
 
 def _nothing_yet(like: Shuffled, n_zones: int, n_repeats: int) -> Shuffled:
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in like.scores]
-    return Shuffled(like.evaluator, scores, [np.zeros((n_zones, p.shape[1])) for p in like.parts])
+    parts: list[Floats] = [np.zeros((n_zones, each.shape[1])) for each in like.parts]
+    return Shuffled(like.evaluator, scores, parts, np.zeros((len(scores), 2, n_zones)))
 
 
 def _add(total: Shuffled, found: Shuffled, zones: Ints, repeats: range) -> None:
+    total.spreads[..., zones] += found.spreads
     for metric, (scores, parts) in enumerate(zip(found.scores, found.parts, strict=True)):
         total.scores[metric][zones, cut(repeats)] = scores
         if parts.shape[1] == total.parts[metric].shape[1]:
@@ -80,7 +82,7 @@ def _apart(layout: Layout) -> Iterator[Ints]:
         yield np.array(chosen)
 
 
-def _residuals_of(problem: Problem) -> list[Floats]:
+def _residuals_of(problem: Problem, units: Ints) -> list[Floats]:
     """For each part, of all the rows of X. Folds that preprocess alike share them."""
     found: list[Floats] = []
     for number, part in enumerate(problem.parts):
@@ -97,7 +99,7 @@ def _residuals_of(problem: Problem) -> list[Floats]:
             found.append(found[-1])
         else:
             table = Table(data.donor, part.table.form, part.table.labels)
-            found.append(residuals(_predictors(table, categories), data.layout.zones))
+            found.append(residuals(_predictors(table, categories), data.layout.zones, units))
     return found
 
 

@@ -160,9 +160,10 @@ def permutation_importance(
     units = read_units(groups, problem.table)
 
     if conditional:
-        evaluator, scores, parts = shuffle_conditionally(problem, shuffles, units)
+        found = shuffle_conditionally(problem, shuffles, units)
     else:
-        evaluator, scores, parts = shuffle(problem, shuffles.count, shuffles.blocks, units)
+        found = shuffle(problem, shuffles.count, shuffles.blocks, units)
+    evaluator, scores = found.evaluator, found.scores
 
     spectrum = None if problem.zones.axis is None else _mean_row(problem.table)
     how = {
@@ -172,7 +173,7 @@ def permutation_importance(
         "n_calls": evaluator.n_calls,
         "mean_spectrum": spectrum,
     }
-    errors = [errors_of(problem, each, shuffles.count) for each in parts]
+    errors = [errors_of(problem, found, number) for number in range(len(scores))]
     results = [
         Importance.of(problem.zones, *each, y is not None, how)
         for each in zip(scores, errors, evaluator.scorer.metrics, strict=True)

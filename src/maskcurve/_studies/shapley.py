@@ -112,8 +112,14 @@ def shapley_values(
         variances = np.maximum(sums[1] / n_pairs - values**2, 0) / (n_pairs - 1)
     values = problem.for_rows_of_X(np.moveaxis(values, -1, 0))
     errors = np.sqrt(problem.for_rows_of_X(np.moveaxis(variances, -1, 0)))
-    how = problem.methods[0], problem.masked_after, evaluator.traits.name
-    return ShapleyValues.of(problem.zones, values, errors, exact, *how)
+    how = {
+        "exact": exact,
+        "score": problem.methods[0],
+        "masked_after": problem.masked_after,
+        "engine": evaluator.traits.name,
+        "row_labels": problem.table.index,
+    }
+    return ShapleyValues.of(problem.zones, values, errors, how)
 
 
 def _one_path(problem: Problem, traits: Traits) -> _Batches:

@@ -30,11 +30,15 @@ _POOLED = 3
 #: Across folds, a chance likeness of two rows counts twice: each is tested by a model that has
 #: learned the other. For a zone with no effect that is all of the variance, which it doubles.
 _CROSSED_VARIANCE = 2
+#: Past this ratio, the unseen rows' variance is too small to be measured.
+_MOST_MEMORISED = 100
 
 #: The row permutations (R, rows of X) of a study, in runs of a given size.
 type Drawn = Callable[[int], Iterator[tuple[range, Ints]]]
 #: From a run of repeats and the rows of X that give (R, m) to a run of judged rows, to donor rows.
 type DonorRows = Callable[[range, Ints, range], Ints]
+#: The rows' changes (Z, R, m) under a metric; or its scores (Z, R) and the lots' parts.
+type _Values = Floats | tuple[Floats, Floats]
 
 
 def rows_of_X(repeats: range, givers: Ints, rows: range) -> Ints:
@@ -52,11 +56,12 @@ class _Where(NamedTuple):
 
 
 class Shuffled(NamedTuple):
-    """For each metric: the scores (zones, repeats), and the units' parts in their sum."""
+    """For each metric: scores (zones, repeats), the units' parts in their sum, and `_spreads`."""
 
     evaluator: Evaluator
     scores: list[Floats]
     parts: list[Floats]
+    spreads: Floats
 
 
 def shuffle(
@@ -72,9 +77,12 @@ def shuffle(
     opaque = [isinstance(metric.loss, Opaque) for metric in metrics]
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in metrics]
     parts: list[Floats] = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]
-    reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None)
-    for where, values in evaluator.map(reduce, plan.batches(evaluator.traits), n_variants):
+    spreads = np.zeros((len(metrics), 2, n_zones))
+    reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None, problem.crossed)
+    batches = plan.batches(evaluator.traits)
+    for where, (values, spread) in evaluator.map(reduce, batches, n_variants):
         zones, repeats, rows = cut(where.zones), cut(where.repeats), cut(where.rows)
+        spreads[..., zones] += spread
         last = where.zones.stop == n_zones and where.rows.stop == len(problem.rows)
         for metric, own, sums, shares in zip(metrics, values, scores, parts, strict=True):
             if isinstance(own, tuple):
@@ -86,7 +94,7 @@ def shuffle(
             sums[zones, repeats] += metric.checked(part)
             if last:
                 _centre(shares, sums[:, repeats], weights, takers, where.givers)
-    return Shuffled(evaluator, scores, parts)
+    return Shuffled(evaluator, scores, parts, spreads)
 
 
 def _centre(parts: Floats, scores: Floats, weights: Floats, takers: Ints, givers: Ints) -> None:
@@ -103,14 +111,38 @@ def _centre(parts: Floats, scores: Floats, weights: Floats, takers: Ints, givers
         parts -= np.outer(of_repeat, taking + np.bincount(giving, weights, n_units))
 
 
-def errors_of(problem: Problem, parts: Floats, n_repeats: int) -> Errors:
+def errors_of(problem: Problem, found: Shuffled, metric: int) -> Errors:
     """Of each zone's mean score."""
-    sizes, n_units = Errors.of_sums(parts)
+    sizes, n_units = Errors.of_sums(found.parts[metric])
+    n_repeats = found.scores[metric].shape[1]
     if problem.crossed and problem.target.y is not None:
-        sizes *= _CROSSED_VARIANCE**0.5
+        sizes *= np.sqrt(_CROSSED_VARIANCE * _memorised(*found.spreads[metric]))
     if n_repeats == 1:  # One shuffle that moved nothing is no proof that none would.
         sizes[sizes == 0] = np.nan
     return Errors(sizes / n_repeats, n_units)
+
+
+def _spreads(metric: Metric, outputs: Floats, batch: Batch) -> Floats:
+    """For each zone, how much the outputs vary with the donors' values, and with the rows' own."""
+    n_zones, rows = len(batch.zones), cut(batch.rows)
+    moves = (outputs - metric.unmasked.values[:, rows]).reshape(n_zones, -1, *outputs.shape[1:])
+    if (n_repeats := moves.shape[1]) == 1:
+        return np.zeros((2, n_zones))
+    weights, sums = metric.loss.weights[rows], moves.sum(axis=1)
+    squares = np.einsum("zrcm,zrcm->zm", moves, moves) @ weights
+    of_means = np.einsum("zcm,zcm->zm", sums, sums) @ weights / n_repeats
+    of_donors = (squares - of_means) * n_repeats / (n_repeats - 1)
+    return np.array([of_donors, squares - of_donors])
+
+
+def _memorised(of_donors: Floats, of_own: Floats) -> Floats:
+    """How many times more the outputs vary with the donors' values than with unseen ones.
+
+    Most donors are a fold's training rows. A model with more columns than rows has learned their
+    noise, so their values worsen its fit even in a zone with no effect.
+    """
+    own = np.maximum(of_own, of_donors / _MOST_MEMORISED)
+    return np.divide(of_donors, own, out=np.ones_like(own), where=own > 0).clip(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +226,7 @@ class _Lots:
                     variants = z * n_repeats + repeats
                     after = on_lot(viewed[variants, :, rows].T, variants=variants)
                     parts[z, lot] = after - self._before[number, lot]
-            except ValueError:  # Undefined on so few rows, for want of a class say: no interval.
+            except Exception:  # Undefined on so few rows, for want of a class say: no interval.
                 parts[moved, lot] = np.nan
         return parts * (2 / len(self.cells))
 
@@ -202,13 +234,16 @@ class _Lots:
 @dataclass(frozen=True, eq=False)
 class _Reduce:
     lots: _Lots | None
+    crossed: bool
 
-    def __call__(self, scorer: Scorer, batch: Batch) -> list[Floats | tuple[Floats, Floats]]:
-        """For each metric, the rows' changes (Z, R, m); or scores (Z, R) and the lots' parts."""
+    def __call__(self, scorer: Scorer, batch: Batch) -> tuple[list[_Values], Floats]:
         outputs, n_zones = scorer.outputs(batch), len(batch.zones)
-        values: list[Floats | tuple[Floats, Floats]] = []
+        values: list[_Values] = []
+        spreads = np.zeros((len(scorer.metrics), 2, n_zones))
         for number, metric in enumerate(scorer.metrics):
             own = outputs[metric.method]
+            if self.crossed:
+                spreads[number] = _spreads(metric, own, batch)
             if isinstance(metric.loss, Opaque):
                 assert self.lots is not None
                 scores = metric.scores(own, batch).reshape(n_zones, -1)
@@ -216,4 +251,4 @@ class _Reduce:
             else:
                 changes = metric.row_scores(own, cut(batch.rows))
                 values.append(changes.reshape(n_zones, -1, len(batch.rows)))
-        return values
+        return values, spreads

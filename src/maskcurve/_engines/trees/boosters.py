@@ -18,7 +18,9 @@ from maskcurve._inputs.table import Table, is_missing
 from maskcurve._types import Bools, Floats
 
 #: The cost of the model's own predict for a row and a tree, and of Treelite's reading of a tree.
-WALK_COST, _TREE_COST = 4, 145_000
+WALK_COST, _TREE_COST = 10, 145_000
+#: LightGBM's own predict is this many times slower than that.
+_LIGHTGBM_WALKS = 4
 #: Treelite's codes for the test ``<`` and for a split on categories.
 _BELOW, _ON_CATEGORIES = 2, 2
 
@@ -64,7 +66,7 @@ def lightgbm(estimator: Any, request: Request) -> Forest | None:
     unknown = "zero_as_missing", "linear_tree", "linear_trees", "pred_early_stop", "reg_sqrt"
     if any(booster.params.get(name) for name in unknown):
         return None
-    if not _repays(request, booster.num_trees()):
+    if not _repays(request, booster.num_trees(), _LIGHTGBM_WALKS * WALK_COST):
         return None
     from treelite import frontend
 
@@ -76,8 +78,8 @@ def lightgbm(estimator: Any, request: Request) -> Forest | None:
     )
 
 
-def _repays(request: Request, n_trees: int) -> bool:
-    return n_trees > 0 and request.repays(_TREE_COST * n_trees, WALK_COST * n_trees)
+def _repays(request: Request, n_trees: int, walk_cost: int = WALK_COST) -> bool:
+    return n_trees > 0 and request.repays(_TREE_COST * n_trees, walk_cost * n_trees)
 
 
 def _lookups(table: Table, categories: dict[int, list[Any]]) -> dict[int, tuple[Floats, Bools]]:

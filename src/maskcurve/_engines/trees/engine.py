@@ -1,5 +1,7 @@
 """Evaluate a forest on variants."""
 
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from maskcurve._engines.request import Request
 from maskcurve._engines.trees.forest import Forest
 from maskcurve._engines.trees.readers import READERS
 from maskcurve._engines.trees.walks import (
+    sift_shuffled,
     steps_by_atom,
     variants_by_atom,
     walk_masked,
@@ -27,9 +30,18 @@ from maskcurve._types import Floats, Ints
 _OUTPUT_BYTES = 8 * MIB
 #: Variants, and orders, in one walk: their running sums then stay in the fastest cache.
 _WALK_VARIANTS, _WALK_ORDERS = 2048, 256
+#: Repeats in one walk, which carries them as the bits of a word.
+_WALK_REPEATS = 64
 #: Walks in one kernel call at most, so that Ctrl-C is heard between calls.
 _WALKS = 2**14
 _BATCH_ROWS = 512
+#: Sifting looks at every node for every row and donor, and a walk only at those on its way. Up to
+#: this many nodes of a tree for each row, sifting is the quicker.
+_SIFTED_NODES = 5000
+#: Nodes times rows in one call of that kernel.
+_SIFTS = 2**27
+#: A row's part in a batch of one zone: each of its outputs under the usual number of repeats.
+_BYTES_A_ROW = 160
 
 
 def trees(estimator: Any, request: Request) -> Trees | None:
@@ -60,11 +72,13 @@ class Trees(Engine):
         self._forest, self._data, self._room = forest, data, request.budget.call
         self._tile_rows = how_many(_WALKS, len(forest.nodes.roots))
         n_scores = len(forest.offset)
+        rows = how_many(request.budget.outputs, _BYTES_A_ROW * n_scores)
+        self._sifts = request.shuffles and self._suits_sifting(min(rows, len(data.X)))
         width = max(2, n_scores) if request.model.is_classifier else n_scores
         self._traits = Traits(
             "trees",
             cells=how_many(min(request.budget.outputs, _OUTPUT_BYTES), 8 * width),
-            rows=_BATCH_ROWS,
+            rows=rows if self._sifts else _BATCH_ROWS,
             width=width,
             threaded=True,
             walks=True,
@@ -80,7 +94,8 @@ class Trees(Engine):
         sums = np.empty((len(batch), len(self._forest.offset), len(batch.rows)))
         if isinstance(batch.zones, range):
             assert batch.donors is not None
-            self._shuffled(batch.zones, batch.donors, batch.rows, sums)
+            shuffle = self._sifted if self._sifts else self._shuffled
+            shuffle(batch.zones, batch.donors, batch.rows, sums)
         elif isinstance(batch.zones, ZonePaths):
             self._along(batch.zones, batch.rows, sums)
         else:
@@ -134,13 +149,42 @@ class Trees(Engine):
                     steps_by_atom(own, paths.shortest, *atoms.of_zone, steps)
                 walk_paths(self._forest.nodes, X, donor, atom_of, steps, tile, by_path[cut(run)])
 
+    def _suits_sifting(self, n_rows: int) -> bool:
+        nodes, data = self._forest.nodes, self._data
+        looks = len(nodes.links) / len(nodes.roots) * (1 + len(data.donor) / n_rows)
+        return looks <= _SIFTED_NODES and not data.layout.overlaps
+
+    @cached_property
+    def _donor_columns(self) -> Floats:
+        return self._data.donor.T.copy()
+
+    def _sifted(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
+        data, nodes, groups = self._data, self._forest.nodes, self._data.layout.zones.part(zones)
+        zone_of = np.full(data.layout.n_columns, -1)
+        zone_of[groups.members] = groups.owners
+        donor = self._donor_columns
+        X = donor if data.donor is data.X and rows == data.rows else data.X[cut(rows)].T.copy()
+        if donors.size < len(data.donor):  # Not all of them are needed.
+            donor = donor.take(donors.ravel(), axis=1)
+            donors = np.arange(donors.size).reshape(donors.shape)
+        own = np.zeros(sums.shape[1:])
+        change = np.zeros((len(zones), *own.shape, len(donors)))
+        given = X, donor, donors.T.astype(np.uint32, order="C"), zone_of
+        size = how_many(_SIFTS * len(nodes.roots), len(nodes.links) * (len(rows) + donor.shape[1]))
+        for run in spans(range(len(nodes.roots)), size):
+            sift_shuffled(nodes, (run.start, run.stop), *given, own, change)
+        np.add(np.moveaxis(change, -1, 1), own, out=sums.reshape(len(zones), -1, *own.shape))
+
     def _shuffled(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
         X, width = self._data.X[cut(rows)], self._data.layout.n_columns
         by_zone = sums.reshape(len(zones), len(donors), *sums.shape[1:])
+        runs = [(run.start, run.stop) for run in spans(range(len(donors)), _WALK_REPEATS)]
         for part in spans(zones, how_many(min(self._room, _OUTPUT_BYTES), width)):
             groups = self._data.layout.zones.part(part)
             in_zone = np.zeros((len(part), width), dtype=bool)
             in_zone[groups.owners, groups.members] = True
             given = self._data.donor, donors, groups.transposed(width)[:], in_zone
-            for tile in self._tiles(len(rows)):
-                walk_shuffled(self._forest.nodes, X, *given, tile, by_zone[cut(part, zones.start)])
+            for tile, run in product(self._tiles(len(rows)), runs):
+                walk_shuffled(
+                    self._forest.nodes, X, *given, tile, run, by_zone[cut(part, zones.start)]
+                )

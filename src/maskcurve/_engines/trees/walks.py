@@ -1,7 +1,7 @@
-"""Kernels that walk a tree once for a row, carrying many variants along as bits.
+"""Kernels that find the leaves of many variants at once.
 
-A row and its donor part ways at few nodes, so a walk reaches few leaves however many variants
-there are.
+The walks go down a tree once for a row, and carry its variants along. A row and its donor part ways
+at few nodes, so a walk reaches few leaves however many variants there are.
 """
 
 import numpy as np
@@ -20,8 +20,6 @@ from maskcurve._types import Bools, Floats, Ints, Sets
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
-#: Strays of several trees are gathered until there are this many.
-_STRAYS = 256
 
 
 @inlined
@@ -245,89 +243,238 @@ def walk_shuffled(
     zones_of: tuple[Ints, Ints],
     in_zone: Bools,
     rows: tuple[int, int],
+    repeats: tuple[int, int],
     out: Floats,
 ) -> None:
-    """Sums of leaves (Z, R, C, n) for a run of rows.
+    """Sums of leaves (Z, R, C, n) for a run of rows, and a run of up to 64 repeats as the bits.
 
-    A variant follows the row's own path until its donor's value leads elsewhere. Only those that do
-    so, the *strays*, are walked on from there.
+    Only a zone that the row's own path tests can change the leaf, and only from that node on.
     """
     roots, first_output, links, thresholds, values, listed = nodes
-    n_zones, n_repeats, n_outputs, _ = out.shape
+    n_zones, _, n_outputs, _ = out.shape
+    n_repeats = repeats[1] - repeats[0]
     starts, zones = zones_of
-    strays = np.empty((_STRAYS + n_zones * n_repeats + 1, 4), dtype=np.uint32)
-    walking, own_leaves = np.empty(len(strays), dtype=np.uint32), np.empty(len(roots), np.uint32)
-    change, own = np.empty((n_zones, n_repeats, n_outputs)), np.empty(n_outputs)
-    strayed_in, walk = np.full((n_zones, n_repeats), -1), 0
-    donors = np.empty(n_repeats, dtype=np.uint32)
+    every_repeat = _ALL >> np.uint64(64 - n_repeats)
+    waiting, reaching = np.empty(64, dtype=np.int32), np.empty(64, dtype=np.uint64)
+    tested, first_test = np.empty(n_zones, dtype=np.intp), np.full(n_zones, -1)
+    change, own = np.empty((n_zones, n_outputs, n_repeats)), np.empty(n_outputs)
+    donors = np.empty(n_repeats, dtype=np.uint64)
+    # The donors' values of a column, side by side, from when a row first needs them.
+    given, gathered_for = np.empty((X.shape[1], n_repeats), X.dtype), np.full(X.shape[1], -1)
     for i in range(rows[0], rows[1]):
-        row, n = X[i], np.uint64(0)
-        own[:], change[:], donors[:] = 0.0, 0.0, permutations[:, i]
+        row = X[i]
+        for r in range(n_repeats):
+            donors[r] = permutations[repeats[0] + r, i]
+        for c in range(n_outputs):
+            own[c] = 0.0
+            for z in range(n_zones):
+                for r in range(n_repeats):
+                    change[z, c, r] = 0.0
         for tree in range(len(roots)):
-            node, walk = np.uint32(roots[tree]), walk + 1
-            while links[node, LEFT] >= 0:
-                column, kind = np.uint32(links[node, COLUMN]), links[node, KIND]
-                threshold = thresholds[node]
-                left = _goes_left(row[column], threshold, kind, listed)
-                aside = links[node, LEFT + left]
+            leaf, n_tested = roots[tree], 0
+            while links[leaf, LEFT] >= 0:
+                column = links[leaf, COLUMN]
                 for j in range(starts[column], starts[column + 1]):
-                    zone = np.uint32(zones[j])
-                    for r in range(n_repeats):
-                        # Each is written down, and kept only if it strays. That needs no branch.
-                        strays[n, 0], strays[n, 1] = aside, zone
-                        strays[n, 2], strays[n, 3] = r, tree
-                        given = donor[donors[r], column]
-                        parts = left != _goes_left(given, threshold, kind, listed)
-                        last = strayed_in[zone, r]
-                        n += np.uint64(parts & (last != walk))
-                        strayed_in[zone, r] = max(last, walk * parts)
-                node = np.uint32(links[node, RIGHT - left])
-            own_leaves[tree] = node
+                    if first_test[zones[j]] < 0:
+                        first_test[zones[j]], tested[n_tested] = leaf, zones[j]
+                        n_tested += 1
+                left = _goes_left(row[column], thresholds[leaf], links[leaf, KIND], listed)
+                leaf = links[leaf, LEFT if left else RIGHT]
             for c in range(values.shape[1]):
-                own[first_output[tree] + c] += values[node, c]
-            if n < _STRAYS and tree + 1 < len(roots):
-                continue
-            _walk_strays(nodes, row, donor, donors, in_zone, strays[:n], walking)
-            for s in range(n):
-                leaf, zone, r, of = strays[s, 0], strays[s, 1], strays[s, 2], strays[s, 3]
-                for c in range(values.shape[1]):
-                    amount = values[leaf, c] - values[own_leaves[of], c]
-                    change[zone, r, np.uint32(first_output[of] + c)] += amount
-            n = np.uint64(0)
+                own[first_output[tree] + c] += values[leaf, c]
+            for t in range(n_tested):
+                z = tested[t]
+                node, bits, top = first_test[z], every_repeat, 0
+                first_test[z] = -1
+                while True:
+                    while links[node, LEFT] >= 0:
+                        column, kind = links[node, COLUMN], links[node, KIND]
+                        threshold = thresholds[node]
+                        if not in_zone[z, column]:
+                            left = _goes_left(row[column], threshold, kind, listed)
+                            node = links[node, LEFT if left else RIGHT]
+                            continue
+                        if gathered_for[column] != i:
+                            gathered_for[column] = i
+                            for r in range(n_repeats):
+                                given[column, r] = donor[donors[r], column]
+                        lefts = np.uint64(0)
+                        if kind & ON_CATEGORIES:
+                            for r in range(n_repeats):
+                                left = _goes_left(given[column, r], threshold, kind, listed)
+                                lefts |= np.uint64(left) << np.uint64(r)
+                        else:
+                            for r in range(n_repeats):
+                                left = _is_below(given[column, r], threshold, kind)
+                                lefts |= np.uint64(left) << np.uint64(r)
+                        lefts &= bits
+                        waiting[top], reaching[top] = links[node, RIGHT], bits ^ lefts
+                        top += (lefts != 0) & (lefts != bits)
+                        node, bits = (
+                            (links[node, LEFT], lefts) if lefts else (links[node, RIGHT], bits)
+                        )
+                    for c in range(values.shape[1]):
+                        amount = values[node, c] - values[leaf, c]
+                        if amount != 0:
+                            for r in range(n_repeats):
+                                chosen = (bits >> np.uint64(r)) & _ONE
+                                change[z, first_output[tree] + c, r] += amount if chosen else 0.0
+                    if top == 0:
+                        break
+                    top -= 1
+                    node, bits = waiting[top], reaching[top]
         for z in range(n_zones):
             for r in range(n_repeats):
                 for c in range(n_outputs):
-                    out[z, r, c, i] = own[c] + change[z, r, c]
+                    out[z, repeats[0] + r, c, i] = own[c] + change[z, c, r]
 
 
 @kernel
-def _walk_strays(
+def sift_shuffled(
     nodes: Nodes,
-    row: Floats,
+    trees: tuple[int, int],
+    X: Floats,
     donor: Floats,
     donors: Ints,
-    in_zone: Bools,
-    strays: Ints,
-    walking: Ints,
+    zone_of: Ints,
+    own: Floats,
+    change: Floats,
 ) -> None:
-    """Take each stray (node, zone, repeat, tree) to its leaf.
+    """Add a run of trees to the rows' `own` sums (C, n), and to their `change` (Z, C, n, R).
 
-    They go a step each in turn, so that the processor has no turn to guess and none to wait for.
+    It takes no walk, and so has no turn to guess. Each split rules out the leaves on its other
+    side, which are bits, 64 at a time. A variant's leaf is the one that neither its donor's values
+    in the zone nor its own outside it rule out.
+
+    X and the donor are transposed, and `donors` is (n, R). `zone_of` is each column's only zone, or
+    -1 for none.
+    """
+    n_zones, _, n_rows, _ = change.shape
+    # The leaves that a row rules out by each zone, by one zone at least, and by more than one.
+    by_zone = np.empty((n_zones, n_rows), dtype=np.uint64)
+    once, twice = np.empty(n_rows, dtype=np.uint64), np.empty(n_rows, dtype=np.uint64)
+    by_donor, worth = np.empty(donor.shape[1], dtype=np.uint64), np.zeros((len(own), 65))
+    latest, tested = np.full(n_zones + 1, -1), np.empty(n_zones, dtype=np.intp)
+    for tree in range(trees[0], trees[1]):
+        splits, leaves = _left_to_right(nodes, tree)
+        earlier = np.empty(len(splits), dtype=np.intp)  # Links the splits on one zone.
+        outputs = nodes.first_output[tree], nodes.first_output[tree] + nodes.values.shape[1]
+        for first in range(0, len(leaves), 64):
+            latest[-1], n_tested = -1, 0
+            for s in range(len(splits)):
+                if splits[s, 1] < first + 64 and splits[s, 3] > first:
+                    zone = zone_of[nodes.links[splits[s, 0], COLUMN]]
+                    if zone >= 0 and latest[zone] < 0:
+                        tested[n_tested] = zone
+                        n_tested += 1
+                    earlier[s], latest[zone] = latest[zone], s
+            _rule_out(nodes, splits, earlier, latest[-1], first, X, twice)
+            absent = ~_bits(0, len(leaves) - first)
+            for i in range(n_rows):
+                once[i] = twice[i] = twice[i] | absent
+            for zone in tested[:n_tested]:
+                ruled = by_zone[zone]
+                _rule_out(nodes, splits, earlier, latest[zone], first, X, ruled)
+                for i in range(n_rows):
+                    twice[i] |= once[i] & ruled[i]
+                    once[i] |= ruled[i]
+            for c in range(outputs[0], outputs[1]):
+                for leaf in range(min(64, len(leaves) - first)):
+                    worth[c, leaf] = nodes.values[leaves[first + leaf], c - outputs[0]]
+                for i in range(n_rows):
+                    own[c, i] += worth[c, trailing_zeros(~once[i])]
+            for zone in tested[:n_tested]:
+                ruled = by_zone[zone]
+                _rule_out(nodes, splits, earlier, latest[zone], first, donor, by_donor)
+                for i in range(n_rows):  # It becomes what the other columns rule out.
+                    ruled[i] = twice[i] | (once[i] & ~ruled[i])
+                for c in range(outputs[0], outputs[1]):
+                    whole = len(leaves) <= 64
+                    _add_leaves(once, ruled, by_donor, donors, worth[c], whole, change[zone, c])
+                latest[zone] = -1
+
+
+@inlined
+def _bits(start: int, stop: int) -> np.uint64:
+    """Those of a word that lie in this range."""
+    start, stop = max(start, 0), min(stop, 64)
+    if start >= stop:
+        return np.uint64(0)
+    return (_ALL >> np.uint64(64 - stop + start)) << np.uint64(start)
+
+
+@kernel
+def _left_to_right(nodes: Nodes, tree: int) -> tuple[Ints, Ints]:
+    """A tree's splits, as (node, first leaf, first leaf on the right, end), and its leaves."""
+    links, root = nodes.links, nodes.roots[tree]
+    size = (nodes.roots[tree + 1] if tree + 1 < len(nodes.roots) else len(links)) - root
+    splits, leaves = np.empty((size, 4), dtype=np.intp), np.empty(size, dtype=np.intp)
+    unfinished, node = np.empty(size, dtype=np.intp), np.intp(root)
+    n_splits = n_leaves = depth = 0
+    while True:
+        while links[node, LEFT] >= 0:
+            splits[n_splits, 0], splits[n_splits, 1], splits[n_splits, 2] = node, n_leaves, -1
+            unfinished[depth], node = n_splits, links[node, LEFT]
+            n_splits, depth = n_splits + 1, depth + 1
+        leaves[n_leaves] = node
+        n_leaves += 1
+        while depth and splits[unfinished[depth - 1], 2] >= 0:
+            depth -= 1
+            splits[unfinished[depth], 3] = n_leaves
+        if not depth:
+            return splits[:n_splits], leaves[:n_leaves]
+        splits[unfinished[depth - 1], 2] = n_leaves
+        node = links[splits[unfinished[depth - 1], 0], RIGHT]
+
+
+@kernel
+def _rule_out(
+    nodes: Nodes, splits: Ints, earlier: Ints, s: int, first: int, columns: Floats, out: Sets
+) -> None:
+    """Mark the sides that each row does not take, at split s and those linked to it.
+
+    The bits are the 64 leaves from `first` on.
     """
     links, thresholds, listed = nodes.links, nodes.thresholds, nodes.listed
-    n_walking = np.uint64(0)
-    for stray in range(len(strays)):
-        walking[n_walking] = stray
-        n_walking += np.uint64(links[strays[stray, 0], LEFT] >= 0)
-    while n_walking:
-        n_before, n_walking = n_walking, np.uint64(0)
-        for w in range(n_before):
-            s = walking[w]
-            node = strays[s, 0]
-            column = np.uint32(links[node, COLUMN])
-            kept, taken = row[column], donor[donors[strays[s, 2]], column]
-            value = taken if in_zone[strays[s, 1], column] else kept
-            left = _goes_left(value, thresholds[node], links[node, KIND], listed)
-            node = np.uint32(links[node, np.uint32(RIGHT - left)])
-            strays[s, 0], walking[n_walking] = node, s
-            n_walking += np.uint64(links[node, LEFT] >= 0)
+    for i in range(len(out)):
+        out[i] = 0
+    while s >= 0:
+        node, middle = splits[s, 0], splits[s, 2] - first
+        left, right = _bits(splits[s, 1] - first, middle), _bits(middle, splits[s, 3] - first)
+        column, kind, threshold = (
+            np.uint64(links[node, COLUMN]),
+            links[node, KIND],
+            thresholds[node],
+        )
+        if kind & ON_CATEGORIES:
+            for i in range(len(out)):
+                goes_left = _is_listed(columns[column, i], threshold, kind & MISSING_LEFT, listed)
+                out[i] |= right if goes_left else left
+        else:
+            for i in range(len(out)):
+                out[i] |= right if _is_below(columns[column, i], threshold, kind) else left
+        s = earlier[s]
+
+
+@kernel
+def _add_leaves(
+    by_row: Sets,
+    by_rest: Sets,
+    by_donor: Sets,
+    donors: Ints,
+    worth: Floats,
+    whole: bool,
+    out: Floats,
+) -> None:
+    """Add to `out` (n, R) each variant's leaf less its row's. Leaf 64 is none, and worth nothing.
+
+    Where these leaves are a `whole` tree, a row that can reach only its own has no change.
+    """
+    open_rows, n_open = np.empty(len(by_row) + 1, dtype=np.uint32), np.uint64(0)
+    for i in range(len(by_row)):
+        open_rows[n_open] = i
+        n_open += np.uint64(by_rest[i] != (by_row[i] if whole else _ALL))
+    for i in open_rows[:n_open]:
+        rest, before = by_rest[i], worth[trailing_zeros(~by_row[i])]
+        for r in range(donors.shape[1]):
+            out[i, r] += worth[trailing_zeros(~(rest | by_donor[donors[i, r]]))] - before
