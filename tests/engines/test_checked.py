@@ -22,6 +22,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 from sklearn.svm import SVC, SVR
@@ -283,3 +284,31 @@ def test_each_rows_own_search(model):
 def test_models_with_nothing_to_decide():
     assert both(RidgeClassifier().fit(X, np.zeros(200)), metric="label_flip") == "stacked"
     assert both(XGBRegressor(n_estimators=0).fit(X, Y)) == "stacked"
+
+
+@pytest.mark.parametrize("n_rows", [3, 150])
+def test_trees_of_many_leaves_are_sifted_and_walked_alike(n_rows, monkeypatch):
+    monkeypatch.setattr(Request, "repays", lambda *costs: True)
+    rows = normal(400, 6)
+    y = np.column_stack([rows[:, 0] * rows[:, 1], rows[:, 2]])
+    model, zones = RandomForestRegressor(4).fit(rows, y), {"a": [0, 3], "b": [1], "c": [2]}
+    given = {"model": model, "X": rows[:n_rows], "y": y[:n_rows], "zones": zones, "rng": 0}
+    expected = mc.permutation_importance(**given, engine="loop").importances
+    for most in (0, np.inf):
+        monkeypatch.setattr("maskcurve._engines.trees.engine._SIFTED_NODES", most)
+        result = mc.permutation_importance(**given)
+        assert result.engine == "trees"
+        assert_allclose(result.importances, expected, atol=1e-12)
+
+
+def test_a_unit_that_only_a_mask_turns_on_is_kept():
+    rows = normal(30, 4) / 10 + [3, 3, 0, 0]
+    model = MLPRegressor(hidden_layer_sizes=(3,), max_iter=1).fit(rows, rows[:, 2])
+    # Always on, never on, and on only with the second column masked but not the first.
+    model.coefs_[0] = np.array([[1, -1, 1], [1, -1, -1], [1, 0, 0], [0, 0, 0.0]])
+    model.intercepts_[0] = np.array([0, -1, -2.0])
+    ours, loop = (
+        mc.faithfulness(model, rows, range(4), fill=0, engine=e) for e in ("auto", "loop")
+    )
+    assert ours.engine == "additive"
+    assert_allclose(ours.null_aucs, loop.null_aucs)

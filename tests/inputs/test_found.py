@@ -78,3 +78,8 @@ def test_part_of_a_ranking_keeps_its_zones():
     for ranking in (mc.rank([4, 3, 2, 1], zones), importance.ranking):
         assert judge_a(ranking[:1], X=rows, zones=None).curve.tolist() == [7]
         assert judge_a(reversed(ranking), X=rows, zones=None).curve[-1] == 10
+
+
+def test_scores_of_some_columns_cannot_meet_zones_by_position():
+    with pytest.raises(ValueError, match="give the zones by label"):
+        mc.rank(pd.Series({"c": 1.0, "d": 2.0}), {"left": slice(0, 2), "right": slice(2, 4)})

@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVC
 
 import maskcurve as mc
 
@@ -128,3 +129,42 @@ def test_an_index_in_another_order_is_refused():
     frame, y = pd.DataFrame(X), pd.Series(Y)
     with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
         importance(Ridge().fit(X, Y), frame, y.sort_values())
+
+
+def test_parameter_names_say_what_a_function_reads():
+    model = LogisticRegression().fit(X, Y > 0)
+    result = importance(
+        model, X, Y > 0, metric=lambda y, y_pred_proba: metrics.log_loss(y, y_pred_proba)
+    )
+    assert result.baseline == pytest.approx(metrics.log_loss(Y > 0, model.predict_proba(X)))
+    with pytest.raises(ValueError, match="swaps them"):
+        importance(model, X, Y > 0, metric=lambda y_pred, y_true: np.mean(y_pred > y_true))
+
+
+def test_a_scorer_gets_pandas_with_its_index():
+    frame = pd.DataFrame(X, np.arange(90) + 1000, list("abc"))
+    y, model = pd.Series(Y, frame.index), Ridge().fit(frame, Y)
+
+    def scorer(model, X, y):
+        return -(y.loc[X.index.unique()].abs().mean() * 0 + (y - model.predict(X)).abs().mean())
+
+    result = importance(model, frame, y, metric=scorer)
+    assert_allclose(result.importances, importance(model, frame, y, metric="mae").importances)
+    assert np.isfinite(result.low).all()
+
+
+def test_a_scorer_matches_targets_by_name():
+    y = pd.DataFrame({"q": X[:, 1], "p": X[:, 0]})
+    model, metric = (
+        lambda A: pd.DataFrame(A[:, :2], columns=["p", "q"]),
+        "neg_median_absolute_error",
+    )
+    assert importance(model, X, y, metric=metric).baseline == 0
+
+
+def test_scores_that_are_not_what_a_metric_reads():
+    with pytest.raises(ValueError, match="like log-odds"):
+        importance(lambda A: A @ [2, 1, 0], X, X @ [2, 1, 0] > 0, metric="accuracy")
+    y = classes_of(Y, 3)
+    with pytest.raises(ValueError, match="one for each pair"):
+        importance(SVC(decision_function_shape="ovo").fit(X, y), X, y, metric="roc_auc")

@@ -9,12 +9,16 @@ from helpers import spectra
 from numpy.testing import assert_allclose
 from scipy import fft, ndimage, signal
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer as Own
 from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.svm import SVC
 
 import maskcurve as mc
 
@@ -167,3 +171,58 @@ def test_the_edge_of_a_mask_is_not_mistaken_for_a_band():
 def test_what_cannot_apply_is_refused(steps, mask_after, message):
     with pytest.raises((TypeError, ValueError), match=message):
         study(pipeline(*steps), mask_after=mask_after)
+
+
+def snv(rows):
+    return (rows - rows.mean(axis=1, keepdims=True)) / rows.std(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Own(lambda rows: snv(np.delete(rows, np.s_[40:60], axis=1))),
+        make_column_transformer((Own(snv), slice(0, 40)), (Own(snv), slice(60, 120))),
+        Own(lambda rows: np.gradient(np.delete(rows, np.s_[40:60], axis=1), axis=1)[:, 1:]),
+    ],
+)
+def test_a_band_that_an_own_step_cuts_out_has_no_effect(step):
+    result = mc.permutation_importance(pipeline(step), X, Y, zones=ZONES, rng=0)
+    assert (result.importances_mean != 0).tolist() == [True, True, False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [KNNImputer(), SNV()],
+        [Own(lambda rows: rows.reshape(len(rows), -1, 4).mean(axis=2)), SNV()],
+        [StandardScaler(), make_union(SNV(), derivative.SavitzkyGolay())],
+    ],
+)
+def test_imputers_bins_and_unions(steps):
+    model = pipeline(*steps)
+    rows = model[:-1].transform(X)
+    owners = np.arange(rows.shape[1]) % 120 * 6 // min(120, rows.shape[1])
+    zones = {name: owners == z for z, name in enumerate(ZONES)}
+    assert study(model).masked_after == "s1"
+    assert_allclose(study(model).curve, study(model[-1], rows, zones).curve)
+
+
+def test_a_pipeline_inside_a_wrapper():
+    inner = make_pipeline(SNV(), Ridge())
+    model = TransformedTargetRegressor(inner, func=np.sinh, inverse_func=np.arcsinh).fit(X, Y)
+    rest = model.regressor_[-1]
+    expected = study(lambda rows: np.arcsinh(rest.predict(rows)), SNV().fit_transform(X))
+    assert_allclose(study(model).curve, expected.curve)
+    model = CalibratedClassifierCV(make_pipeline(SNV(), SVC()), ensemble=False).fit(
+        X, np.median(Y) < Y
+    )
+    alone = CalibratedClassifierCV(SVC(), ensemble=False).fit(
+        SNV().fit_transform(X), np.median(Y) < Y
+    )
+    assert_allclose(study(model).curve, study(alone, SNV().fit_transform(X)).curve)
+
+
+def test_a_row_of_the_reference_with_a_gap_is_skipped():
+    model, reference = pipeline(SNV()), X.copy()
+    reference[0, 3] = np.nan
+    assert_allclose(study(model, reference=reference).curve, study(model, reference=X[1:]).curve)

@@ -14,8 +14,14 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    IsolationForest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    VotingRegressor,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
@@ -244,3 +250,73 @@ def test_an_output_by_name():
     assert_allclose(named.importances, placed.importances)
     with pytest.raises(ValueError, match="did you mean 'water'"):
         mc.permutation_importance(Ridge().fit(X, y), X, y, output="Water")
+
+
+def assert_first_step(model, frame, edited, **options):
+    """`edited` has the first column masked."""
+    predict = getattr(model, "predict", model)
+    result = mc.faithfulness(model, frame, frame.columns[:1], **options)
+    assert_allclose(result.curve, oracle.steps([predict(frame), predict(edited)]))
+
+
+@pytest.mark.parametrize("wrap", [TransformedTargetRegressor, lambda m: VotingRegressor([("", m)])])
+def test_categories_inside_a_wrapper(wrap):
+    frame = FRAME[["count", "x"]]
+    blocks = make_column_transformer((pre.OneHotEncoder(handle_unknown="ignore"), ["count"]))
+    model = wrap(make_pipeline(blocks, Ridge())).fit(frame, Y)
+    assert_first_step(model, frame, frame.assign(count=frame["count"].mode()[0]))
+
+
+def test_a_function_keeps_its_frame_where_there_are_gaps():
+    frame = pd.DataFrame(normal(60, 3), columns=list("abc"))
+    assert_first_step(lambda d: d.sum(axis=1), frame, frame.assign(a=np.nan), fill=np.nan)
+    frame.iloc[50, 1] = np.nan
+    assert_first_step(lambda d: d.sum(axis=1), frame, frame.assign(a=0), fill=0)
+
+
+def test_a_model_that_imputes_text_from_its_batch():
+    frame = pd.DataFrame({"s": np.resize([*"wwwwuv", None], 140)})
+
+    def model(d):
+        return 1.0 * (d.s.fillna(d.s.mode()[0]) == "w")
+
+    assert_first_step(model, frame, frame.assign(s="u"), fill={"s": "u"})
+
+
+def test_a_model_that_fails_without_the_index():
+    frame = pd.DataFrame(normal(300, 8), pd.date_range("2020", periods=300), list("abcdefgh"))
+    assert_first_step(lambda d: d.a * d.index.day_of_week, frame, frame.assign(a=0), fill=0)
+
+
+def test_unusual_columns_of_pandas():
+    thin = pd.DataFrame({"a": normal(40).clip(0)}).astype(pd.SparseDtype(float, 0))
+    assert_first_step(lambda d: d.a.to_numpy(), thin, thin.assign(a=thin.a.mean()))
+    boxed = pd.DataFrame({"a": pd.Series([None, 1, 1, 2] * 9, dtype=object)})
+    assert_first_step(lambda d: 1.0 * (d.a.map(str) == "1"), boxed, boxed.assign(a=1))
+    with pytest.raises(TypeError, match="make its cells tuples"):
+        mc.faithfulness(lambda d: d.a.map(len), pd.DataFrame({"a": [[1], [1, 2]]}), ["a"])
+
+
+def test_a_sparse_mean_skips_nan():
+    rows = sparse.csr_array([[np.nan, 1], [3, 1], [0, 0]])
+    result = mc.faithfulness(lambda A: np.nan_to_num(A.toarray()[:, 0]), rows, [0])
+    assert_allclose(result.curve, [1.5])
+
+
+def test_one_target_of_several():
+    rows, y = normal(100, 3), pd.DataFrame(normal(100, 3)[:, :2] > 0, columns=[2020, 2021])
+    model = RandomForestClassifier(5, random_state=0).fit(rows, y)
+    variants = rows, rows * [1, 0, 1]
+    expected = oracle.steps([model.predict_proba(each)[1] for each in variants])
+    assert_allclose(mc.faithfulness(model, rows, [1], fill=0, output=1).curve, expected)
+    by_name = mc.permutation_importance(Ridge().fit(rows, y), rows, y, output=2021, rng=0)
+    assert by_name.ranking[0] == 1
+
+
+def test_a_small_effect_on_a_large_coarse_output():
+    def model(rows):
+        return (rows @ [1, 0.1] + 1e6).astype(np.float32)
+
+    rows = normal(200, 2)
+    expected = oracle.steps([model(rows), model(rows * [1, 0])])
+    assert_allclose(mc.faithfulness(model, rows, [1], fill=0).curve, expected, rtol=1e-6)

@@ -15,7 +15,7 @@ from helpers import classes_of, mixed_table, normal, shuffles
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
 from sksurv.util import Surv
 from torch import nn
 
@@ -140,3 +140,51 @@ def test_curves_equal_the_pixel_flipping_of_quantus():
     rankings = mc.rank(scores[:, 0], absolute=False, per_row=True)
     ours = mc.faithfulness(network, X, rankings, fill=0, metric="target_drop")
     assert_allclose(ours.curve, (best.numpy()[:, None] - theirs).mean(axis=0), atol=1e-6)
+
+
+def test_catboosts_base_class():
+    options = {"loss_function": "Logloss", "iterations": 9, "allow_writing_files": False}
+    rows = normal(200, 3)
+    model = catboost.CatBoost(options).fit(rows, 1 * (rows[:, 0] > 0), verbose=0)
+    expected = oracle.steps(map(model.predict, (rows, rows * [0, 1, 1])))
+    assert_allclose(mc.faithfulness(model, rows, [0], fill=0).curve, expected)
+
+
+def test_a_survival_model_that_predicts_times():
+    rows = normal(200, 2)
+    y = Surv.from_arrays(normal(200, seed=1) > -0.5, np.exp(rows[:, 0]))
+    model = IPCRidge().fit(rows, y)
+    assert mc.permutation_importance(model, rows, y).baseline == pytest.approx(model.score(rows, y))
+
+
+def test_networks_with_a_predict_of_their_own():
+    class Method(nn.Sequential):
+        def predict(self, rows):
+            return self(rows)
+
+    class Layer(nn.Module):
+        def __init__(self, inner):
+            super().__init__()
+            self.predict = inner
+
+        def forward(self, rows):
+            return self.predict(2 * rows)
+
+    rows, norm = torch.tensor(normal(50, 3) + 5), nn.BatchNorm1d(3).double()
+    scale, ranking = (1 + norm.eps) ** -0.5, [0]
+    for network, factor in ((Method(norm), 1), (Layer(norm), 2)):
+        curve = mc.faithfulness(network, rows, ranking, fill=0).curve
+        assert_allclose(curve, [factor * scale * rows[:, 0].mean().item() / 3])
+        assert norm.training and not norm.running_mean.any()
+
+
+def test_only_whole_numbers_are_embedded():
+    class Mixed(nn.Embedding):
+        def forward(self, rows):
+            return super().forward(rows[:, 0].long()) + rows[:, 1:]
+
+    frame = pd.DataFrame({"k": np.arange(40) % 3, "x": normal(40)})
+    curve = mc.faithfulness(Mixed(3, 1), frame, ["x"]).curve
+    assert_allclose(curve, [(frame.x - frame.x.mean()).abs().mean()], rtol=1e-5)
+    codes = nn.Sequential(nn.Embedding(3, 1), nn.Flatten())
+    assert mc.permutation_importance(codes, frame[["k"]]).importances_mean > 0

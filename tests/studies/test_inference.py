@@ -152,6 +152,30 @@ def test_few_false_alarms_across_folds_of_a_flexible_model():
     assert np.mean(np.array(alarms)[:, 0] < 0.05) > 0.5
 
 
+@pytest.mark.parametrize("cv", [5, ms.LeaveOneOut()])
+def test_few_false_alarms_across_folds_with_more_columns_than_rows(cv):
+    """The models have learned their donors' noise. Uncorrected, a quarter or more would pass."""
+    rng, zones, alarms = np.random.default_rng(0), mc.Zones.equal(900, 3), []
+    for _ in range(10):
+        rows, y = rng.normal(size=(30, 900)), rng.normal(size=30)
+        folds = folds_of(Ridge(), rows, y, cv)
+        alarms.append(mc.permutation_importance(folds, rows, y, zones=zones, rng=rng).p_values)
+    assert np.mean(np.array(alarms) < 0.05) < 0.07
+
+
+def test_replicates_do_not_predict_each_other():
+    groups, specimens = np.arange(120) // 2, normal(60, 100)
+    rows, weights = specimens[groups] + normal(120, 100, seed=1) / 20, np.arange(100) < 10
+    given = {"zones": mc.Zones.equal(100, 10), "groups": groups, "rng": 0}
+    plain, conditional = (
+        mc.permutation_importance(
+            lambda A: A @ weights, rows, rows @ weights, **given, conditional=c
+        )
+        for c in (False, True)
+    )
+    assert_allclose(conditional.importances_mean, plain.importances_mean, rtol=0.15)
+
+
 def test_a_single_split_has_the_errors_of_held_out_rows():
     rows, y = normal(40, 3), normal(40, seed=1)
     train, test = np.arange(20), np.arange(20, 40)
@@ -176,7 +200,8 @@ def test_selection_is_benjamini_and_hochbergs():
 
 
 @pytest.mark.parametrize("n_columns", [6, 40])
-def test_residuals_are_those_of_ridge_without_the_row(n_columns, monkeypatch):
+@pytest.mark.parametrize("units", [np.arange(15), np.arange(15) ** 2 % 7 % 4])
+def test_residuals_are_those_of_ridge_without_the_unit(n_columns, units, monkeypatch):
     monkeypatch.setattr(residuals, "_PENALTIES", (0.1,))
     rows, zones = (
         normal(15, n_columns).cumsum(axis=1),
@@ -186,11 +211,11 @@ def test_residuals_are_those_of_ridge_without_the_row(n_columns, monkeypatch):
     expected = [
         rows[:, own]
         - ms.cross_val_predict(
-            Ridge(1.5), np.delete(scaled, own, axis=1), rows[:, own], cv=15
+            Ridge(1.5), np.delete(scaled, own, axis=1), rows[:, own], cv=ms.PredefinedSplit(units)
         ).reshape(15, -1)
         for own in map(zones.get, range(2))
     ]
-    assert_allclose(residuals.residuals(rows, zones), np.hstack(expected), atol=1e-9)
+    assert_allclose(residuals.residuals(rows, zones, units), np.hstack(expected), atol=1e-9)
 
 
 @pytest.mark.parametrize("model", [Ridge(), RandomForestRegressor(3)])

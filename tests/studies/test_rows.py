@@ -2,6 +2,7 @@
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from helpers import normal, small_studies
 from hypothesis import given
@@ -153,3 +154,10 @@ def test_the_outputs_of_an_mlp_are_its_logits(n_classes, options):
     logits = logs[:, 1] - logs[:, 0] if n_classes == 2 else logs - logs.mean(axis=1, keepdims=True)
     masked = mc.MaskedModel(model, X, zones=ZONES, fill=0, **options)
     assert_allclose(masked.outputs(np.eye(5, dtype=bool))[1], logits)
+
+
+def test_shapley_rankings_know_their_rows():
+    frame = pd.DataFrame(X, index=np.arange(14) * 3)
+    ranking = mc.rank(mc.shapley_values(ENGINES[0][1], frame), per_row=True)
+    with pytest.raises(ValueError, match="in another order"):
+        mc.faithfulness(ENGINES[0][1], frame[::-1], ranking)

@@ -101,15 +101,11 @@ class Lattice:
 
     def curves(self, orders: Ints, rises: Rises) -> Floats:
         """Shape (R, depth)."""
-        out, n_zones = np.empty(orders.shape), self.paths.layout.n_zones
-        for k in range(self.depth):
-            members = np.sort(orders[:, : k + 1], axis=1)
-            earlier = np.array(
-                [[math.comb(z, j + 1) for j in range(k + 1)] for z in range(n_zones)]
-            )
-            rows = earlier[members, np.arange(k + 1)].sum(axis=1)
-            out[:, k] = rises(k)[rows, (members < orders[:, k, None]).sum(axis=1)]
-        return out.cumsum(axis=1)
+        sizes = range(1, self.depth + 1)
+        choices = [[math.comb(z, k) for k in sizes] for z in range(self.paths.layout.n_zones)]
+        rows, places = _edges_along(np.require(orders, np.intp, ["C", "W"]), np.array(choices))
+        steps = [rises(k)[rows[k], places[k]] for k in range(self.depth)]
+        return np.column_stack(steps).cumsum(axis=1)
 
     def _steps(self, rises: Rises) -> Iterator[Floats]:
         """Level by level, what the step from each parent adds to the area."""
@@ -219,6 +215,24 @@ class _HalfPaths:
 
 
 @kernel
+def _edges_along(orders: Ints, choices: Ints) -> tuple[Ints, Ints]:
+    """Shapes (depth, R): each prefix's row in its level, and its last zone's place in that set."""
+    n_orders, depth = orders.shape
+    rows, places = np.zeros((depth, n_orders), np.intp), np.empty((depth, n_orders), np.intp)
+    members = np.empty(depth, np.intp)
+    for r in range(n_orders):
+        for k in range(depth):
+            place = k
+            while place and members[place - 1] > orders[r, k]:
+                members[place] = members[place - 1]
+                place -= 1
+            members[place], places[k, r] = orders[r, k], place
+            for j in range(k + 1):
+                rows[k, r] += choices[members[j], j]
+    return rows, places
+
+
+@kernel
 def _best_arrivals(reached: Floats, parents: Ints, steps: Floats, sign: int) -> tuple[Floats, Ints]:
     """For each set, the largest signed area of a path to it, and the parent that it comes by."""
     best, last = np.full(len(parents), -np.inf), np.zeros(len(parents), dtype=np.int8)
@@ -255,17 +269,20 @@ def _extend_bounds(
     """A set adds its own height; or, with a `worth`, that times the step from its parent."""
     n = own.shape[2]
     added = np.empty(n)
+    low, high = np.empty(n), np.empty(n)
     for s in range(len(parents)):
-        low, high = out[s, 0], out[s, 1]
         for i in range(n):
             low[i], high[i], added[i] = np.inf, -np.inf, own[s, 0, i]
-        for parent in parents[s]:
+        for j in range(parents.shape[1]):
+            parent = np.uint64(parents[s, j])
             for c in range(own.shape[1] if worth else 0):
                 for i in range(n):
                     step = worth * abs(own[s, c, i] - below[parent, c, i])
                     added[i] = added[i] + step if c else step
-            lower, higher = bounds[parent, 0], bounds[parent, 1]
             for i in range(n):
-                low[i] = min(low[i], lower[i] + added[i])
-            for i in range(n):
-                high[i] = max(high[i], higher[i] + added[i])
+                lower, higher = bounds[parent, 0, i] + added[i], bounds[parent, 1, i] + added[i]
+                least, most = low[i], high[i]
+                low[i] = lower if lower < least else least
+                high[i] = higher if higher > most else most
+        for i in range(n):
+            out[s, 0, i], out[s, 1, i] = low[i], high[i]

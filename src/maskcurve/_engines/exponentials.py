@@ -60,3 +60,15 @@ def two_classes(odds: Floats) -> Floats:
         for i in range(odds.shape[2]):
             out[v, 0, i] = 1 - out[v, 1, i]
     return out
+
+
+@fusing_kernel
+def two_classes_by_score(scores: Floats) -> Floats:
+    """The same from the log-odds of the second class, with no array on the way."""
+    out = np.empty((len(scores), 2, scores.shape[2]))
+    for v in range(len(scores)):
+        for i in range(scores.shape[2]):
+            out[v, 1, i] = 1 / (1 + _exp(-scores[v, 0, i]))
+        for i in range(scores.shape[2]):
+            out[v, 0, i] = 1 - out[v, 1, i]
+    return out

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maskcurve._core.rounding import epsilon, slack
-from maskcurve._engines.exponentials import exp_in_place, two_classes
+from maskcurve._engines.exponentials import exp_in_place, two_classes_by_score
 from maskcurve._engines.request import Request
 from maskcurve._jit import kernel
 from maskcurve._types import Floats
@@ -51,7 +51,7 @@ def one_against_rest(scores: Floats) -> Floats:
 def softmax(scores: Floats) -> Floats:
     """A single score is the log-odds of the second of two classes."""
     if scores.shape[1] == 1:
-        return two_classes(exp_in_place(np.negative(scores)))
+        return two_classes_by_score(np.ascontiguousarray(scores))
     return normalised(exp_in_place(scores - scores.max(axis=1, keepdims=True)))
 
 

@@ -6,6 +6,7 @@ from maskcurve._core.batch import UNMASKED, Batch, Cells, ZoneSets
 from maskcurve._core.data import Data
 from maskcurve._core.sets import pack
 from maskcurve._core.spans import cut
+from maskcurve._jit import kernel
 from maskcurve._types import Floats, Ints
 
 #: Probes of each kind.
@@ -36,14 +37,24 @@ def _odd_rows(values: Floats) -> Ints:
     """Rows with the largest and the smallest value, and the first and last with a missing one."""
     if not isinstance(values, np.ndarray):
         return np.zeros(2, dtype=np.intp)
-    flat = values.ravel()
-    high, low = np.fmax.reduce(flat), np.fmin.reduce(flat)
-    # Not argmax, which copies an array that is read-only.
-    ends = np.array([(flat == high).argmax(), (flat == low).argmax()])
-    if (holes := np.isnan(flat)).any():
-        ends = np.append(ends, np.flatnonzero(holes)[[0, -1]])
-    rows: Ints = ends // values.shape[1]
+    found = _extremes_and_holes(values.ravel())
+    rows: Ints = found[found >= 0] // values.shape[1]
     return rows
+
+
+@kernel
+def _extremes_and_holes(flat: Floats) -> Ints:
+    """In one pass. Where nothing is missing, the last two places are -1."""
+    places, high, low = np.array([0, 0, -1, -1]), -np.inf, np.inf
+    for place, value in enumerate(flat):
+        if not low <= value <= high:
+            if value > high:
+                places[0], high = place, value
+            if value < low:
+                places[1], low = place, value
+            if value != value:
+                places[2], places[3] = place if places[2] < 0 else places[2], place
+    return places
 
 
 def for_a_shortcut(data: Data, batch: Batch, outputs: Floats, baseline: Floats) -> Cells:

@@ -58,8 +58,11 @@ class Pointwise:
 
     def along(self, start: Floats, changes: Floats, paths: Ints, rows: Rows) -> Floats:
         """The losses (R, L + 1) of outputs that take on ``changes[paths[r, j]]`` in turn."""
-        out = np.empty((len(paths), paths.shape[1] + 1))
-        _totals_along(self.gap, start.ravel(), _flat(changes), paths, *self._cells(rows), out)
+        assert self.gap != UNEQUAL  # A weight cannot go inside that gap.
+        target, weights = self._cells(rows)
+        weights = np.sqrt(weights) if self.gap == SQUARED else weights
+        errors, out = (start.ravel() - target) * weights, np.empty((len(paths), paths.shape[1] + 1))
+        _totals_along(self.gap, errors, _flat(changes) * weights, paths, out)
         out /= self._weighted[1]
         return out
 
@@ -131,27 +134,20 @@ def _totals_between(
 
 
 @summing_kernel
-def _totals_along(
-    gap: int,
-    start: Floats,
-    changes: Floats,
-    paths: Ints,
-    target: Floats,
-    weights: Floats,
-    out: Floats,
-) -> None:
-    errors = np.empty(len(start))  # A gap depends only on the output less the target.
-    _totals(gap, start.reshape(1, -1), target, weights, out[0, :1])
+def _totals_along(gap: int, start: Floats, changes: Floats, paths: Ints, out: Floats) -> None:
+    errors = np.empty(len(start))
     for r in range(len(paths)):
-        out[r, 0] = out[0, 0]
+        total = 0.0
         for i in range(len(start)):
-            errors[i] = start[i] - target[i]
+            errors[i] = start[i]
+            total += _gap(gap, start[i], 0.0)
+        out[r, 0] = total
         for j in range(paths.shape[1]):
             change, total = np.uint64(paths[r, j]), 0.0
             for i in range(len(start)):
                 error = errors[i] + changes[change, i]
                 errors[i] = error
-                total += weights[i] * _gap(gap, error, 0.0)
+                total += _gap(gap, error, 0.0)
             out[r, j + 1] = total
 
 

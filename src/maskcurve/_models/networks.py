@@ -12,7 +12,7 @@ from maskcurve._models.adapter import Adapter
 from maskcurve._models.kinds import derives_from
 
 #: A network is quickest while its input and all its activations fit the cache.
-_STREAM = 16 * MIB
+_STREAM = 8 * MIB
 
 
 def adapt(module: Any) -> Adapter:

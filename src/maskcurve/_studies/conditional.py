@@ -53,11 +53,13 @@ def shuffle_conditionally(problem: Problem, shuffles: Permutations, units: Ints)
 def _nothing_yet(like: Shuffled, n_zones: int, n_repeats: int) -> Shuffled:
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in like.scores]
     parts: list[Floats] = [np.zeros((n_zones, each.shape[1])) for each in like.parts]
-    return Shuffled(like.evaluator, scores, parts, np.zeros((len(scores), 2, n_zones)))
+    return Shuffled(
+        like.evaluator, scores, parts, np.zeros((len(scores), 2, n_zones, like.moves.shape[3]))
+    )
 
 
 def _add(total: Shuffled, found: Shuffled, zones: Ints, repeats: range) -> None:
-    total.spreads[..., zones] += found.spreads
+    total.moves[:, :, zones] += found.moves
     for metric, (scores, parts) in enumerate(zip(found.scores, found.parts, strict=True)):
         total.scores[metric][zones, cut(repeats)] = scores
         if parts.shape[1] == total.parts[metric].shape[1]:

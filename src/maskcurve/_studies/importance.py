@@ -130,7 +130,7 @@ def permutation_importance(
     Notes
     -----
     Beyond its budget, a study keeps one number for each zone and repeat, and at most one for each
-    zone and row.
+    zone and row; with folds, three.
 
     Examples
     --------

@@ -85,7 +85,8 @@ class _Collected:
     def add(self, first: int, areas: Floats, curves: Floats) -> None:
         self._areas[first : first + len(areas)] += areas
         shown = slice(*self._pictured.searchsorted((first, first + len(areas))))
-        self._curves[shown] += curves[self._pictured[shown] - first]
+        if shown.stop > shown.start:
+            self._curves[shown] += curves[self._pictured[shown] - first]
 
     def listed(self) -> Listed:
         picture = NullPicture.of(self._curves, self._areas[self._pictured])
@@ -112,7 +113,7 @@ def walked(evaluator: Evaluator, paths: Paths, null: Orders, own: Ints) -> Liste
     def batches() -> Iterator[tuple[int, Batch]]:
         for rows in walking.runs_of_rows(problem, traits, null.count, depth):
             size = walking.orders_in_a_batch(problem, traits, null.count, depth, rows)
-            size = walking.linear_orders_in_a_batch(problem, depth) if linear else size
+            size = walking.linear_orders_in_a_batch(problem, depth, rows) if linear else size
             for number, drawn in enumerate(null.blocks(size)):
                 orders = drawn[:, None] if places is None else drawn[:, places[cut(rows)]]
                 yield number * size, walking.batch_of(paths, orders, rows)

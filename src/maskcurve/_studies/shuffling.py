@@ -56,12 +56,16 @@ class _Where(NamedTuple):
 
 
 class Shuffled(NamedTuple):
-    """For each metric: scores (zones, repeats), the units' parts in their sum, and `_spreads`."""
+    """For each metric: the scores (zones, repeats), and the units' parts in their sum.
+
+    `moves` (metrics, 2, zones, rows) sums `_moves` over the repeats. It has no rows unless the
+    problem's folds are crossed.
+    """
 
     evaluator: Evaluator
     scores: list[Floats]
     parts: list[Floats]
-    spreads: Floats
+    moves: Floats
 
 
 def shuffle(
@@ -77,12 +81,13 @@ def shuffle(
     opaque = [isinstance(metric.loss, Opaque) for metric in metrics]
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in metrics]
     parts: list[Floats] = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]
-    spreads = np.zeros((len(metrics), 2, n_zones))
+    moves = np.zeros((len(metrics), 2, n_zones, len(problem.rows) * problem.crossed))
     reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None, problem.crossed)
     batches = plan.batches(evaluator.traits)
-    for where, (values, spread) in evaluator.map(reduce, batches, n_variants):
+    for where, (values, moved) in evaluator.map(reduce, batches, n_variants):
         zones, repeats, rows = cut(where.zones), cut(where.repeats), cut(where.rows)
-        spreads[..., zones] += spread
+        if problem.crossed:
+            moves[..., zones, rows] += moved
         last = where.zones.stop == n_zones and where.rows.stop == len(problem.rows)
         for metric, own, sums, shares in zip(metrics, values, scores, parts, strict=True):
             if isinstance(own, tuple):
@@ -94,7 +99,7 @@ def shuffle(
             sums[zones, repeats] += metric.checked(part)
             if last:
                 _centre(shares, sums[:, repeats], weights, takers, where.givers)
-    return Shuffled(evaluator, scores, parts, spreads)
+    return Shuffled(evaluator, scores, parts, moves)
 
 
 def _centre(parts: Floats, scores: Floats, weights: Floats, takers: Ints, givers: Ints) -> None:
@@ -116,33 +121,37 @@ def errors_of(problem: Problem, found: Shuffled, metric: int) -> Errors:
     sizes, n_units = Errors.of_sums(found.parts[metric])
     n_repeats = found.scores[metric].shape[1]
     if problem.crossed and problem.target.y is not None:
-        sizes *= np.sqrt(_CROSSED_VARIANCE * _memorised(*found.spreads[metric]))
+        memorised = _memorised(found.moves[metric], problem.target.weights, n_repeats)
+        sizes *= np.sqrt(_CROSSED_VARIANCE * memorised)
     if n_repeats == 1:  # One shuffle that moved nothing is no proof that none would.
         sizes[sizes == 0] = np.nan
     return Errors(sizes / n_repeats, n_units)
 
 
-def _spreads(metric: Metric, outputs: Floats, batch: Batch) -> Floats:
-    """For each zone, how much the outputs vary with the donors' values, and with the rows' own."""
-    n_zones, rows = len(batch.zones), cut(batch.rows)
-    moves = (outputs - metric.unmasked.values[:, rows]).reshape(n_zones, -1, *outputs.shape[1:])
-    if (n_repeats := moves.shape[1]) == 1:
-        return np.zeros((2, n_zones))
-    weights, sums = metric.loss.weights[rows], moves.sum(axis=1)
-    squares = np.einsum("zrcm,zrcm->zm", moves, moves) @ weights
-    of_means = np.einsum("zcm,zcm->zm", sums, sums) @ weights / n_repeats
-    of_donors = (squares - of_means) * n_repeats / (n_repeats - 1)
-    return np.array([of_donors, squares - of_donors])
+def _moves(metric: Metric, outputs: Floats, batch: Batch) -> Floats:
+    """The changes in each row's output, and their squares, summed over repeats: (2, zones, rows).
+
+    Several outputs are mixed into one, with weights under which probabilities do not cancel.
+    """
+    mix = np.cos(np.arange(outputs.shape[1]))
+    changes = np.einsum("c,vcm->vm", mix, outputs - metric.unmasked.values[:, cut(batch.rows)])
+    changes = changes.reshape(len(batch.zones), -1, len(batch.rows))
+    return np.array([changes.sum(axis=1), np.einsum("zrm,zrm->zm", changes, changes)])
 
 
-def _memorised(of_donors: Floats, of_own: Floats) -> Floats:
-    """How many times more the outputs vary with the donors' values than with unseen ones.
+def _memorised(moves: Floats, weights: Floats, n_repeats: int) -> Floats | float:
+    """How many times more the outputs vary with the donors' values than with the rows' own.
 
     Most donors are a fold's training rows. A model with more columns than rows has learned their
     noise, so their values worsen its fit even in a zone with no effect.
     """
-    own = np.maximum(of_own, of_donors / _MOST_MEMORISED)
-    return np.divide(of_donors, own, out=np.ones_like(own), where=own > 0).clip(1)
+    if n_repeats == 1:
+        return 1.0
+    squares, of_means = moves[1] @ weights, moves[0] ** 2 @ weights / n_repeats
+    of_donors = (squares - of_means) * n_repeats / (n_repeats - 1)
+    of_own = np.maximum(squares - of_donors, of_donors / _MOST_MEMORISED)
+    ratios: Floats = np.divide(of_donors, of_own, out=np.ones_like(of_own), where=of_own > 0)
+    return ratios.clip(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,14 +245,12 @@ class _Reduce:
     lots: _Lots | None
     crossed: bool
 
-    def __call__(self, scorer: Scorer, batch: Batch) -> tuple[list[_Values], Floats]:
+    def __call__(self, scorer: Scorer, batch: Batch) -> tuple[list[_Values], list[Floats]]:
         outputs, n_zones = scorer.outputs(batch), len(batch.zones)
         values: list[_Values] = []
-        spreads = np.zeros((len(scorer.metrics), 2, n_zones))
+        moves = [_moves(m, outputs[m.method], batch) for m in scorer.metrics if self.crossed]
         for number, metric in enumerate(scorer.metrics):
             own = outputs[metric.method]
-            if self.crossed:
-                spreads[number] = _spreads(metric, own, batch)
             if isinstance(metric.loss, Opaque):
                 assert self.lots is not None
                 scores = metric.scores(own, batch).reshape(n_zones, -1)
@@ -251,4 +258,4 @@ class _Reduce:
             else:
                 changes = metric.row_scores(own, cut(batch.rows))
                 values.append(changes.reshape(n_zones, -1, len(batch.rows)))
-        return values, spreads
+        return values, moves

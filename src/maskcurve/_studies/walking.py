@@ -19,6 +19,8 @@ from maskcurve._types import Floats, Ints
 
 #: The steps in a batch that needs no outputs, since the model is linear.
 _LINEAR_STEPS = 2**16
+#: What such a step takes, from its draw to its point of the curve.
+_STEP_BYTES = 64
 #: For an engine that does not walk, this many of its batches make one, so that sets can be shared.
 _JOINED = 64
 
@@ -42,8 +44,10 @@ def orders_in_a_batch(problem: Problem, traits: Traits, count: int, depth: int, 
     return joined if joined * (depth + 1) * len(rows) > 2 * traits.one_call else size
 
 
-def linear_orders_in_a_batch(problem: Problem, depth: int) -> int:
-    return how_many(min(_LINEAR_STEPS, problem.budget.draws / 64), depth)
+def linear_orders_in_a_batch(problem: Problem, depth: int, rows: range) -> int:
+    """Each batch reads all the zones' changes, which is as much work as an order for each row."""
+    steps = max(_LINEAR_STEPS, problem.n_zones * len(rows))
+    return how_many(min(steps, problem.budget.draws / _STEP_BYTES), depth)
 
 
 def follows_changes(scorer: Scorer) -> bool:

@@ -84,28 +84,25 @@ def scores_along(
     """
     n_paths, m, length = pieces.shape
     n_scores, size = readout.shape
-    values = np.empty(size)
+    values, totals, n_prefixes = np.empty(size), np.empty(length + 2), length + 1 - shortest
     for i in range(len(base)):
-        own, v = factors[i], 0
+        own = factors[i].copy()  # Numba aligns its arrays to vectors, and NumPy does not.
         for r in range(n_paths):
-            path, total = pieces[r, i % m], 0.0
-            # A single score's weights go into the running product, and are not read again.
-            for h in range(size):
-                values[h] = base[i, h] * readout[0, h] if n_scores == 1 else base[i, h]
-                total += values[h]
-            for j in range(length + 1):
-                if j:
-                    piece, total = np.uint64(path[j - 1]), 0.0
+            for c in range(n_scores):
+                total = 0.0
+                for h in range(size):
+                    values[h] = base[i, h] * readout[c, h]
+                    total += values[h]
+                totals[0], path = total, pieces[r, i % m]
+                # Two steps to a pass, since loads and stores set the pace. An odd last is spare.
+                for j in range(0, length, 2):
+                    one, two = np.uint64(path[j]), np.uint64(path[min(j + 1, length - 1)])
+                    first = second = 0.0
                     for h in range(size):
-                        value = values[h] * own[piece, h]
-                        values[h] = value
-                        total += value
-                if j < shortest:
-                    continue
-                out[i, v, 0] = total
-                for c in range(n_scores if n_scores > 1 else 0):
-                    total = 0.0
-                    for h in range(size):
-                        total += readout[c, h] * values[h]
-                    out[i, v, c] = total
-                v += 1
+                        value = values[h] * own[one, h]
+                        values[h] = later = value * own[two, h]
+                        first += value
+                        second += later
+                    totals[j + 1], totals[j + 2] = first, second
+                for j in range(n_prefixes):
+                    out[i, r * n_prefixes + j, c] = totals[shortest + j]

@@ -137,7 +137,8 @@ def _category_splits(trees: list[Any]) -> tuple[Bools, Bools]:
 
 def _heads(header: Any, estimator: Any, request: Request, within: float) -> dict[str, Head]:
     link = header("postprocessor")
-    scale = partial(np.multiply, header("sigmoid_alpha")[0] if link == "sigmoid" else 1.0)
+    slope = header("sigmoid_alpha")[0] if link == "sigmoid" else 1.0
+    scale: Head = heads.identity if slope == 1 else partial(np.multiply, slope)
     if not hasattr(estimator, "classes_"):
         known: dict[str, Head] = {
             "identity": heads.identity,

@@ -34,14 +34,14 @@ _WALK_VARIANTS, _WALK_ORDERS = 2048, 256
 _WALK_REPEATS = 64
 #: Walks in one kernel call at most, so that Ctrl-C is heard between calls.
 _WALKS = 2**14
-_BATCH_ROWS = 512
+_FEWEST_ROWS, _BATCH_ROWS = 48, 512
 #: Sifting looks at every node for every row and donor, and a walk only at those on its way. Up to
 #: this many nodes of a tree for each row, sifting is the quicker.
 _SIFTED_NODES = 5000
 #: Nodes times rows in one call of that kernel.
 _SIFTS = 2**27
-#: A row's part in a batch of one zone: each of its outputs under the usual number of repeats.
-_BYTES_A_ROW = 160
+#: Sifting takes as many rows as fit a batch with this many repeats of one zone.
+_USUAL_REPEATS = 10
 
 
 def trees(estimator: Any, request: Request) -> Trees | None:
@@ -72,13 +72,17 @@ class Trees(Engine):
         self._forest, self._data, self._room = forest, data, request.budget.call
         self._tile_rows = how_many(_WALKS, len(forest.nodes.roots))
         n_scores = len(forest.offset)
-        rows = how_many(request.budget.outputs, _BYTES_A_ROW * n_scores)
-        self._sifts = request.shuffles and self._suits_sifting(min(rows, len(data.X)))
         width = max(2, n_scores) if request.model.is_classifier else n_scores
+        cells = how_many(min(request.budget.outputs, _OUTPUT_BYTES), 8 * width)
+        rows = how_many(cells, _USUAL_REPEATS)
+        self._sifts = request.shuffles and self._suits_sifting(min(rows, len(data.X)))
+        if not self._sifts:  # A walk pays best when it carries all the variants that it can.
+            carried = min(request.variants, _WALK_ORDERS * (data.layout.n_zones + 1))
+            rows = min(max(_FEWEST_ROWS, how_many(cells, carried)), _BATCH_ROWS)
         self._traits = Traits(
             "trees",
-            cells=how_many(min(request.budget.outputs, _OUTPUT_BYTES), 8 * width),
-            rows=rows if self._sifts else _BATCH_ROWS,
+            cells=cells,
+            rows=rows,
             width=width,
             threaded=True,
             walks=True,
@@ -100,7 +104,8 @@ class Trees(Engine):
             self._along(batch.zones, batch.rows, sums)
         else:
             self._masked(batch.zones, batch.rows, sums)
-        sums += self._forest.offset[:, None]
+        if self._forest.offset.any():
+            sums += self._forest.offset[:, None]
         scores = self._forest.body(sums)
         return {method: self._forest.heads[method](scores) for method in methods}
 
