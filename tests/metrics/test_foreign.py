@@ -133,9 +133,11 @@ def test_an_index_in_another_order_is_refused():
 
 def test_parameter_names_say_what_a_function_reads():
     model = LogisticRegression().fit(X, Y > 0)
-    result = importance(
-        model, X, Y > 0, metric=lambda y, y_pred_proba: metrics.log_loss(y, y_pred_proba)
-    )
+
+    def loss(y, y_pred_proba):
+        return metrics.log_loss(y, y_pred_proba)
+
+    result = importance(model, X, Y > 0, metric=loss)
     assert result.baseline == pytest.approx(metrics.log_loss(Y > 0, model.predict_proba(X)))
     with pytest.raises(ValueError, match="swaps them"):
         importance(model, X, Y > 0, metric=lambda y_pred, y_true: np.mean(y_pred > y_true))
@@ -146,7 +148,8 @@ def test_a_scorer_gets_pandas_with_its_index():
     y, model = pd.Series(Y, frame.index), Ridge().fit(frame, Y)
 
     def scorer(model, X, y):
-        return -(y.loc[X.index.unique()].abs().mean() * 0 + (y - model.predict(X)).abs().mean())
+        assert y.index.equals(X.index) and X.index.min() >= 1000
+        return -(y - model.predict(X)).abs().mean()
 
     result = importance(model, frame, y, metric=scorer)
     assert_allclose(result.importances, importance(model, frame, y, metric="mae").importances)
@@ -155,11 +158,11 @@ def test_a_scorer_gets_pandas_with_its_index():
 
 def test_a_scorer_matches_targets_by_name():
     y = pd.DataFrame({"q": X[:, 1], "p": X[:, 0]})
-    model, metric = (
-        lambda A: pd.DataFrame(A[:, :2], columns=["p", "q"]),
-        "neg_median_absolute_error",
-    )
-    assert importance(model, X, y, metric=metric).baseline == 0
+
+    def model(rows):
+        return pd.DataFrame(rows[:, :2], columns=["p", "q"])
+
+    assert importance(model, X, y, metric="neg_median_absolute_error").baseline == 0
 
 
 def test_scores_that_are_not_what_a_metric_reads():

@@ -166,11 +166,9 @@ def test_few_false_alarms_across_folds_with_more_columns_than_rows(cv):
 def test_replicates_do_not_predict_each_other():
     groups, specimens = np.arange(120) // 2, normal(60, 100)
     rows, weights = specimens[groups] + normal(120, 100, seed=1) / 20, np.arange(100) < 10
-    given = {"zones": mc.Zones.equal(100, 10), "groups": groups, "rng": 0}
+    given = {"y": rows @ weights, "zones": mc.Zones.equal(100, 10), "groups": groups, "rng": 0}
     plain, conditional = (
-        mc.permutation_importance(
-            lambda A: A @ weights, rows, rows @ weights, **given, conditional=c
-        )
+        mc.permutation_importance(lambda A: A @ weights, rows, **given, conditional=c)
         for c in (False, True)
     )
     assert_allclose(conditional.importances_mean, plain.importances_mean, rtol=0.15)

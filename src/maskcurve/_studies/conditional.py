@@ -53,9 +53,8 @@ def shuffle_conditionally(problem: Problem, shuffles: Permutations, units: Ints)
 def _nothing_yet(like: Shuffled, n_zones: int, n_repeats: int) -> Shuffled:
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in like.scores]
     parts: list[Floats] = [np.zeros((n_zones, each.shape[1])) for each in like.parts]
-    return Shuffled(
-        like.evaluator, scores, parts, np.zeros((len(scores), 2, n_zones, like.moves.shape[3]))
-    )
+    moves = np.zeros((len(scores), 2, n_zones, like.moves.shape[3]))
+    return Shuffled(like.evaluator, scores, parts, moves)
 
 
 def _add(total: Shuffled, found: Shuffled, zones: Ints, repeats: range) -> None:
