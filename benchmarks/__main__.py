@@ -39,6 +39,7 @@ SECTIONS = [
     explanations.each_row,
     explanations.shapley,
     growth.large_nulls,
+    growth.usual_sizes,
     growth.preprocessing,
     growth.tenfold,
     peers.engines,

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 
 import maskcurve as mc
+from benchmarks.inference import cross_validated
 from benchmarks.measure import against, duration, ratio, seconds, table
 from benchmarks.workloads import MODELS, Case, Size, spectra
 
@@ -77,6 +78,7 @@ def _ways_in(case):
         "float32": (pipeline, X.astype(np.float32)),
         "pandas": (named, frame),
         "Polars": (named, pl.from_numpy(X, labels)),
+        "5 folds": (cross_validated(pipeline, X, case.y, 5), X),
     }
 
 
@@ -99,6 +101,11 @@ def interfaces():
             "faithfulness": partial(mc.faithfulness, ranking=names, **null),
             "importance": partial(mc.permutation_importance, y=y, **zones),
             "compare": partial(mc.compare, rankings={"a": names, "b": names[::-1]}, **null),
+            "conditional": partial(mc.permutation_importance, y=y, conditional=True, **zones),
+            "each row": partial(
+                mc.faithfulness, ranking=mc.rank(case.X, case.zones, per_row=True), **null
+            ),
+            "Shapley values": partial(mc.shapley_values, **zones),
             "extremes": partial(mc.extremes, **zones),
             "normalized AOPC": partial(mc.normalized_aopc, ranking=names, **zones),
             "MaskedModel": lambda m, X, z=zones, o=orders: mc.MaskedModel(m, X, **z).auc(o),
@@ -112,6 +119,10 @@ def interfaces():
             ("SMX adapter", "pandas"): partial(adapter, *ways["pandas"], case.cuts, case.ranking),
             ("Zones.from_cuts", "text labels"): partial(
                 mc.Zones.from_cuts, case.cuts, ways["pandas"][1].columns
+            ),
+            ("Zones.from_peaks", "array"): partial(mc.Zones.from_peaks, case.X),
+            ("Zones.from_correlation", "with an axis"): partial(
+                mc.Zones.from_correlation, case.X, size.zones, range(size.columns)
             ),
             ("rank", "matrix"): partial(mc.rank, case.X, case.zones),
         }

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import maskcurve as mc
 from benchmarks.measure import against, duration, ratio, seconds, table, times
-from benchmarks.workloads import Case, Size, spectra
+from benchmarks.workloads import SIZES, Case, Size, spectra
 
 RELEASE = "d699ee9"
 #: Orders to time, and how many times faster than 0.1.0 is the goal.
@@ -64,17 +64,32 @@ def large_nulls():
         for name, (_, goal) in LARGE.items():
             before = in_release(f"a_million_orders({name!r})")
             now = [a_million_orders(name, named) for named in (True, False)]
-            rows.append(
-                [
-                    name,
-                    duration(before),
-                    *map(duration, now),
-                    *(ratio(before / each, goal) for each in now),
-                ]
-            )
+            gains = [ratio(before / each, goal) for each in now]
+            rows.append([name, *map(duration, (before, *now)), *gains])
     return table(
         ["model", "0.1.0", "named shift", "default", "ratio, named", "ratio, default"], rows
     )
+
+
+def usual(name, size):
+    case = Case(name, size)
+    study = partial(case.faithfulness, metric=case.shift) if case.zones else case.importance
+    study()
+    return seconds(study)
+
+
+def usual_sizes():
+    """Our time over that of 0.1.0."""
+    rows = []
+    with _release() as in_release:
+        for name in LARGE:
+            rows.append([name])
+            for size in SIZES:
+                now = usual(name, size)
+                cost = now / in_release(f"usual({name!r}, {size!r})")
+                shown = f"{times(cost)}, {duration(now)}"
+                rows[-1].append(shown if cost <= 1.2 else against(shown, False, "1.2x"))
+    return table(["model", *SIZES], rows)
 
 
 STEPS = {"MSC": MultiplicativeScatterCorrection, "ArPLS": ArPls}
@@ -97,15 +112,8 @@ def preprocessing():
             # It pays for each distinct variant, and 1,000 orders of 20 zones have some 16,000.
             before = in_release(f"behind({step!r}, {null})") * 16_000 / (20 * (null + 1))
             now, limit = behind(step, 1000), behind(step, 0, alone=True)
-            rows.append(
-                [
-                    step,
-                    duration(before),
-                    duration(now),
-                    ratio(before / now, 1000),
-                    times(before / limit),
-                ]
-            )
+            gains = ratio(before / now, 1000), times(before / limit)
+            rows.append([step, duration(before), duration(now), *gains])
     return table(["PLS behind", "0.1.0, scaled", "now", "ratio", "limit"], rows)
 
 
@@ -139,16 +147,9 @@ def tenfold():
         small, large = (
             {name: seconds(run, 0.1) for name, run in _calls(*size).items()} for size in sizes
         )
-        cells = [(large[name] / small[name], duration(large[name])) for name in small]
-        rows.append(
-            [
-                label,
-                *(
-                    f"{times(g)} to {took}"
-                    if g <= 13
-                    else against(f"{times(g)} to {took}", False, "10x")
-                    for g, took in cells
-                ),
-            ]
-        )
+        rows.append([label])
+        for name in small:
+            growth = large[name] / small[name]
+            shown = f"{times(growth)} to {duration(large[name])}"
+            rows[-1].append(shown if growth <= 13 else against(shown, False, "about 10x"))
     return table(["ten times the size", *small], rows)

@@ -1,10 +1,13 @@
 """Intervals and p-values on a planted signal, and folds beside hidimstat."""
 
+import io
+from contextlib import redirect_stderr
 from functools import partial
 
 import numpy as np
 from lightgbm import LGBMRegressor
 from scipy.stats import spearmanr
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, RepeatedKFold, cross_validate
@@ -65,6 +68,16 @@ def calibration():
             alarms.append(result.p_values[1:] < 0.05)
         share = np.mean(alarms)
         rows.append([f"false alarms, {label}", against(f"{share:.1%}", share <= 0.07, "7%")])
+    alarms, zones = [], mc.Zones.equal(1000, 5)
+    for _ in range(DRAWS // 3):
+        X = rng.normal(size=(150, 1000))
+        y = X[:, :200].sum(axis=1) / 7 + rng.normal(size=150)
+        folds = cross_validated(PLSRegression(3), X, y, 5)
+        alarms.append(
+            mc.permutation_importance(folds, X, y, zones=zones, rng=rng).p_values[1:] < 0.05
+        )
+    share, label = np.mean(alarms), "false alarms, PLS on 150 x 1,000, 5 folds"
+    rows.append([label, against(f"{share:.1%}", share <= 0.07, "7%")])
     false, found = [], []
     for _ in range(DRAWS // 3):
         X, y, true = _chain(rng, 300, 50)
@@ -72,18 +85,9 @@ def calibration():
         chosen = set(mc.permutation_importance(folds, X, y, conditional=True, rng=rng).select(0.1))
         false.append(len(chosen - true) / max(1, len(chosen)))
         found.append(len(chosen & true) / len(true))
-    rows.append(
-        [
-            "conditional, `select(0.1)`: false",
-            against(f"{np.mean(false):.1%}", np.mean(false) <= 0.1, "10%"),
-        ]
-    )
-    rows.append(
-        [
-            "the same: true columns found",
-            against(f"{np.mean(found):.1%}", np.mean(found) >= 0.9, "90%"),
-        ]
-    )
+    false, found = np.mean(false), np.mean(found)
+    rows.append(["conditional, `select(0.1)`: false", against(f"{false:.1%}", false <= 0.1, "10%")])
+    rows.append(["the same: true columns found", against(f"{found:.1%}", found >= 0.9, "90%")])
     return table(["", "measured"], rows)
 
 
@@ -103,7 +107,8 @@ def folds():
 
             def theirs(peer=peer, fitted=fitted):
                 study = peer(estimators=fitted["estimator"], cv=KFold(5), n_permutations=10)
-                study.fit_importance(X, y)
+                with redirect_stderr(io.StringIO()):  # Its progress bars.
+                    study.fit_importance(X, y)
                 return study.importances_.mean(axis=1)
 
             ours = partial(
@@ -111,16 +116,8 @@ def folds():
             )
             slow, quick = seconds(theirs, 0), seconds(ours)
             agreement = spearmanr(theirs(), ours().importances_mean).statistic
-            rows.append(
-                [
-                    name,
-                    label,
-                    duration(slow),
-                    duration(quick),
-                    ratio(slow / quick, goal),
-                    f"{agreement:.2f}",
-                ]
-            )
+            shown = duration(slow), duration(quick), ratio(slow / quick, goal), f"{agreement:.2f}"
+            rows.append([name, label, *shown])
     X, y = spectra(80, 700, 0)
     fitted = cross_validated(MODELS["SNV, filter, PLS"](), X, y, LeaveOneOut())
     quick = seconds(partial(mc.permutation_importance, fitted, X, y, zones=mc.Zones.equal(700, 20)))

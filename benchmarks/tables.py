@@ -99,10 +99,8 @@ def mixed():
         # It spends the same on every repeat, so two stand for ten.
         peer = 5 * seconds(partial(permutation_importance, *given, scoring=scoring, n_repeats=2), 0)
         study = partial(mc.permutation_importance, *given, metric=scoring or "auto")
-        ours = seconds(study)
-        rows.append(
-            [label, study().engine, duration(peer), duration(ours), ratio(peer / ours, goal)]
-        )
+        engine, ours = study().engine, seconds(study)
+        rows.append([label, engine, duration(peer), duration(ours), ratio(peer / ours, goal)])
     return table(["model", "engine", "scikit-learn", "ours", "ratio"], rows)
 
 

@@ -248,3 +248,8 @@ def test_a_series_of_whole_numbers():
     assert judge_a(pd.Series([5, 9, 7, 8]), zones=None).ranking == (1, 3, 2, 0)
     with pytest.raises(ValueError, match="names or scores"):
         judge_a(pd.Series([1, 0, 3, 2]), zones=None)
+
+
+def test_full_width_digits_and_superscripts():
+    labels = ["\uff11\uff10\uff0e\uff15 cm\u207b\u00b9", "11.5 cm\u207b\u00b9", "12.5 cm-1"]
+    assert mc.Zones.equal(labels, 1).axis.tolist() == [10.5, 11.5, 12.5]

@@ -203,7 +203,7 @@ def test_residuals_are_those_of_ridge_without_the_unit(n_columns, units, monkeyp
     monkeypatch.setattr(residuals, "_PENALTIES", (0.1,))
     rows, zones = (
         normal(15, n_columns).cumsum(axis=1),
-        Groups(np.array([0, 1, 4]), np.array([5, 0, 1, 5])),
+        Groups(np.array([0, 1, 4, 4 + n_columns // 2]), np.r_[5, 0, 1, 5, : n_columns // 2]),
     )
     scaled = (rows - rows.mean(axis=0)) / rows.std(axis=0)
     expected = [
@@ -211,7 +211,7 @@ def test_residuals_are_those_of_ridge_without_the_unit(n_columns, units, monkeyp
         - ms.cross_val_predict(
             Ridge(1.5), np.delete(scaled, own, axis=1), rows[:, own], cv=ms.PredefinedSplit(units)
         ).reshape(15, -1)
-        for own in map(zones.get, range(2))
+        for own in map(zones.get, range(3))
     ]
     assert_allclose(residuals.residuals(rows, zones, units), np.hstack(expected), atol=1e-9)
 

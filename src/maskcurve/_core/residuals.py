@@ -47,14 +47,19 @@ def residuals(X: Floats, zones: Groups, units: Ints) -> Floats:
             (U[rows] * inverse) @ U[rows].mT + each / penalty
             for rows, each in zip(members, outside, strict=True)
         ]
-        pulled = V @ (U * (sizes * inverse)).T  # G Z, transposed.
+        pulls_by_direction = (U * (sizes * inverse)).T
+        pulled = V @ pulls_by_direction  # G Z, transposed.
         for alike, entries in _by_size(entries_of, size):
             own, A = V[zones.members[entries]], pulled[zones.members[entries]]
-            # One less S' G S, as a sum of positive parts, so that nothing cancels.
-            rest = (own * (penalty * inverse)) @ own.mT
-            if len(sizes) < len(V):
-                rest += np.eye(entries.shape[1]) - own @ own.mT
-            left = _solved(rest, A)
+            if entries.shape[1] > len(sizes):  # The same as below, by a smaller system.
+                gram = own.mT @ own
+                rest = np.eye(len(sizes)) - gram + (penalty * inverse)[:, None] * gram
+                left = own @ _solved(rest, pulls_by_direction)
+            else:  # One less S' G S, as a sum of positive parts, so that nothing cancels.
+                rest = (own * (penalty * inverse)) @ own.mT
+                if len(sizes) < len(V):
+                    rest += np.eye(entries.shape[1]) - own @ own.mT
+                left = _solved(rest, A)
             for rows, block in zip(members, blocks, strict=True):
                 fitted, pulls = (np.moveaxis(each[..., rows], 1, -1) for each in (left, A))
                 left[..., rows] = np.moveaxis(_solved(block + fitted @ pulls.mT, fitted), -1, 1)

@@ -1,6 +1,7 @@
 """Read a spectral axis from numbers, or from column labels as people type them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from numbers import Real
@@ -74,6 +75,7 @@ def _numbers_in(labels: list[Any]) -> Floats:
     families: dict[tuple[str, ...], list[tuple[int, list[str]]]] = defaultdict(list)
     for column, label in enumerate(labels):
         text = repr(float(label)) if isinstance(label, Real) else str(label)
+        text = unicodedata.normalize("NFKC", text)  # Full-width digits, say.
         pieces = _NUMBER.split(" ".join(text.casefold().replace("\u2212", "-").split()))
         around = tuple(piece.strip(" \ufeff") for piece in pieces[::2])
         if len(pieces) > 1 and around[0] != "unnamed:":  # pandas' label for an empty header cell.
