@@ -105,8 +105,9 @@ class Additive(Engine):
     def outputs(self, batch: Batch, methods: tuple[str, ...]) -> Outputs:
         with np.errstate(over="ignore"):
             scores = self._scores(batch)
-            wild = self._wild[(self._wild >= batch.rows.start) & (self._wild < batch.rows.stop)]
-            scores[..., wild - batch.rows.start] = np.nan
+            if len(self._wild):
+                wild = self._wild - batch.rows.start
+                scores[..., wild[(wild >= 0) & (wild < len(batch.rows))]] = np.nan
             return {m: np.ascontiguousarray(self._form.heads[m](scores)) for m in methods}
 
     def changes(self, rows: range) -> list[Changes]:
