@@ -44,7 +44,7 @@ def calibration():
     rng, rows = np.random.default_rng(0), []
     for count, replicates in ((100, 1), (100, 3), (100, 10), (30, 3)):
         covered = []
-        for _ in range(3 * DRAWS):
+        for _ in range(8 * DRAWS):
             X, y, groups = _specimens(rng, count, replicates)
             result = mc.permutation_importance(lambda A: A[:, 0], X, y, groups=groups, rng=rng)
             covered.append(result.low[0] <= 2 <= result.high[0])

@@ -92,12 +92,14 @@ def importance():
 def engines():
     rows = []
     for name, (_, floor, *_) in FLOORS.items():
-        rate = Case(name, "standard").faithfulness
-        each_variant = seconds(partial(rate, **STREAMING), 0) / rate().n_variants
+        rate = partial(Case(name, "standard").faithfulness, **STREAMING)
+        each_variant = seconds(rate, 0) / rate().n_variants
         rows.append([name])
         for size in ("deep", "broad"):
-            study = Case(name, size).faithfulness
-            stacked = each_variant * study().n_variants
+            case = Case(name, size)
+            study = case.faithfulness
+            n_variants = min(2**case.size.zones, case.size.zones * case.size.orders)  # At most.
+            stacked = each_variant * n_variants
             if stacked < 20:
                 stacked = seconds(partial(study, engine="stacked"), 0)
             ours = seconds(study)
@@ -113,7 +115,7 @@ def stacked_faithfulness():
     for name, floors in STACKED_FLOORS.items():
         study = Case(name, "standard", frame=True).faithfulness
         peer = 101 * smx_seconds_an_order(name, "standard")
-        limit = predict_seconds(name, "standard", study().n_variants)
+        limit = predict_seconds(name, "standard", study(**STREAMING).n_variants)
         modes = {"one call": {"engine": "stacked"}, "streaming": STREAMING}
         for (mode, options), floor in zip(modes.items(), floors, strict=True):
             run = partial(study, **options)

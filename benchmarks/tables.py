@@ -120,11 +120,16 @@ def _network_study(who):
     runs = {
         "ours": lambda: mc.permutation_importance(net, X, y, zones=zones),
         "Captum": lambda: [peer.attribute(X, feature_mask=mask) for _ in range(10)],
-        "network": torch.no_grad()(
-            lambda: [net(part) for _ in range(201) for part in X.split(100)]
-        ),
     }
-    print(seconds(runs[who], 1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    if who == "network":  # On ready-made rows, at the best of several batch sizes.
+        with torch.no_grad():
+            calls = (
+                partial(lambda n: [net(part) for part in X.split(n)], n) for n in (25, 50, 100)
+            )
+            took = 201 * min(map(seconds, calls))
+    else:
+        took = seconds(runs[who], 1)
+    print(took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
 def network():

@@ -34,7 +34,7 @@ _WALK_VARIANTS, _WALK_ORDERS = 2048, 256
 _WALK_REPEATS = 64
 #: Walks in one kernel call at most, so that Ctrl-C is heard between calls.
 _WALKS = 2**14
-_FEWEST_ROWS, _BATCH_ROWS = 48, 512
+_FEWEST_ROWS, _BATCH_ROWS = 64, 512
 #: Sifting looks at every node for every row and donor, and a walk only at those on its way. Up to
 #: this many nodes of a tree for each row, sifting is the quicker.
 _SIFTED_NODES = 5000
