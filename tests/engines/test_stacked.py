@@ -169,3 +169,10 @@ def test_an_output_that_is_not_finite_names_the_zones_and_the_fill(bad):
         rows = np.arange(5.0).repeat(4).reshape(5, 4)
         model = Spy(lambda X: np.where(X[:, 0] == X[:, 1], 1, bad))
         mc.permutation_importance(model, rows, rows[:, 0], zones=ABCD, rng=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_labels_that_are_a_little_random(seed):
+    rng, rows = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(300, 4))
+    with pytest.raises(ValueError, match="other answers to the same rows"):
+        mc.permutation_importance(lambda A: A[:, 0] + rng.normal(0, 0.1, len(A)) > 0, rows, rng=0)

@@ -1,6 +1,6 @@
 """Trying an engine on a first batch, beside the model's own answers for a few of its cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ _SATURATED = 1e-6
 _CELL_BYTES = 2**14
 #: Variants in a batch of the loop engine.
 _LOOPED = 16
+#: Rows on which an unknown model's labels are checked.
+_LABELS_CHECKED = 1024
 
 
 class Opened(NamedTuple):
@@ -179,9 +181,9 @@ def open_stacked(
             rising = batch.rows.start + np.argsort(unmasked[cut(batch.rows)])
             if not agrees(_try_alone(request, caller, batch, rising, measure=False)):
                 return None
-        for row in _rows_without_a_label(request):  # Alone, it has nothing to be imputed from.
-            lone = Cells(batch, np.array([UNMASKED]), np.array([row]))
-            if not agrees(_Trial(lone, *_alone(request, caller, lone, measure=False))):
+        for rows in _telling_rows(request, caller):
+            more = Cells(batch, np.full(len(rows), UNMASKED), rows)
+            if not agrees(_Trial(more, *_alone(request, caller, more, measure=False))):
                 return None
     except ModelFailed as failure:
         needs_index = getattr(caller.form, "index", None) is not None
@@ -191,14 +193,17 @@ def open_stacked(
     return Opened(engine, baseline, _dtypes(caller), (batch, values))
 
 
-def _rows_without_a_label(request: Request) -> list[int]:
-    """The first row that lacks a value in a column of a frame that is not numbers, if any."""
-    table = request.table
+def _telling_rows(request: Request, caller: Caller) -> Iterator[Ints]:
+    """Rows that are worth a call of their own, where a few plain ones could not have told."""
+    table, model = request.table, request.model
     for j, pool in table.form.pools.items() if isinstance(table.form, FrameForm) else ():
         missing = pool.is_null().to_numpy()[table.values[:, j].astype(np.intp)]
-        if missing.any():
-            return [int(missing.argmax())]
-    return []
+        if missing.any():  # Alone, such a row has nothing to be imputed from.
+            yield missing.argmax(keepdims=True)
+            break
+    only_labels = request.methods == ("predict",) and _dtypes(caller)["predict"].kind != "f"
+    if only_labels and model.adapter.stream_bytes is None:  # Noise changes few of them.
+        yield np.arange(min(table.n_rows, _LABELS_CHECKED))
 
 
 class _Trial(NamedTuple):
