@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from helpers import normal, run_python
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 import maskcurve as mc
 
@@ -32,7 +32,7 @@ def test_threads_get_the_same_numbers():
     models = [
         lambda X: X[:, 0] * X[:, 1],
         SVR().fit(X, X[:, 0]),
-        RandomForestRegressor(5).fit(X, X[:, 0]),
+        DecisionTreeRegressor().fit(X, X[:, 0]),  # A forest's own predict is unsafe in threads.
     ]
     shared = mc.MaskedModel(models[0], X)
 
@@ -40,7 +40,9 @@ def test_threads_get_the_same_numbers():
         model, orders = models[number % 3], normal(20, 9, seed=number).argsort()
         importance = mc.permutation_importance(model, X, X[:, 0], rng=number)
         faithful = mc.faithfulness(model, X, importance, rng=number)
-        return importance.to_dict(), faithful.to_dict(), shared.auc(orders).tolist()
+        # Other threads' memory counts as the model's, and may cut a batch into more calls.
+        results = [each.to_dict() | {"n_calls": None} for each in (importance, faithful)]
+        return results, shared.auc(orders).tolist()
 
     with ThreadPoolExecutor(6) as pool:
         together = list(pool.map(work, range(24)))
