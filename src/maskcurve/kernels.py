@@ -155,4 +155,5 @@ def tally(area: float, null: Floats, tolerance: float = 0.0) -> tuple[int, int]:
 @kernel
 def percentile(area: float, null: Floats, tolerance: float = 0.0) -> float:
     """100 times the share of null areas that `area` beats by more than `tolerance`; NaN if none."""
-    return 100.0 * tally(area, null, tolerance)[0] / len(null)
+    below, _ = tally(area, null, tolerance)
+    return 100.0 * below / len(null) if len(null) else np.nan

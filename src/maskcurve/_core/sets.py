@@ -100,9 +100,9 @@ def _insert(sets: Sets, slots: Ints, direct: bool, keys: Sets, count: Ints, out:
     for v in range(len(sets)):
         code = np.uint64(0)
         for w in range(0 if direct else words):
-            code = (code ^ sets[v, w]) * _MIX
+            code = np.multiply(code ^ sets[v, w], _MIX)  # Unlike *, it wraps with no warning.
             code ^= code >> np.uint64(32)
-        slot = sets[v, 0] if direct else ((code * _MIX) >> np.uint64(32)) & wrap
+        slot = sets[v, 0] if direct else (np.multiply(code, _MIX) >> np.uint64(32)) & wrap
         while True:
             row = slots[slot] - 1
             if row < 0:
