@@ -31,6 +31,12 @@ class Groups(NamedTuple):
         """The group of each entry of `members`."""
         return np.repeat(np.arange(len(self.starts) - 1), self.sizes)
 
+    def owner_of_each(self, n_members: int) -> Ints:
+        """For groups that do not overlap: the group of each position, or -1 for none."""
+        owners = np.full(n_members, -1)
+        owners[self.members] = self.owners
+        return owners
+
     def get(self, group: int) -> Ints:
         return self.members[self.starts[group] : self.starts[group + 1]]
 

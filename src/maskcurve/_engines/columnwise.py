@@ -30,9 +30,7 @@ def past_columnwise(request: Request) -> Request:
     fits = 8 * len(rows) * len(flow.sources) <= max(request.budget.tables, _GROWTH * rows.nbytes)
     if not (n_steps and fits and data.layout.zoned[flow.sources].any()):
         return request
-    form: Any = request.table.form
-    form = replace(form, index=None) if hasattr(form, "index") else form
-    table = transformed(model.steps[:n_steps], Table(rows, form, request.table.labels))
+    table = transformed(model.steps[:n_steps], request.table.with_rows(rows))
     assert table.n_columns == len(flow.sources)
     if table.sparse:
         table = densified(table)

@@ -3,7 +3,6 @@
 import pickle
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -129,10 +128,8 @@ def _through(found: Preprocessing, fill: Fill, table: Table) -> Fill:
         if name == "reference" and not np.isnan(table.values).any():
             complete = ~np.isnan(values).any(axis=1)  # A gap would spread over its row.
             values = values[complete] if complete.any() else values
-        form: Any = like_X.form
-        form = replace(form, index=None) if hasattr(form, "index") else form
         try:
-            return Matched.alike(transformed(found.steps, Table(values, form, table.labels)))
+            return Matched.alike(transformed(found.steps, like_X.with_rows(values)))
         except Exception as error:
             error.add_note(f"maskcurve gave {name} to the model's preprocessing, as it does X.")
             raise

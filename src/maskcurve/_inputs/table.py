@@ -54,6 +54,12 @@ class Table:
             form = replace(form, index=form.index[rows])
         return Table(self.values[rows], form, self.labels)
 
+    def with_rows(self, values: Floats) -> Table:
+        """Other rows in the same form, but for the index, which names only our own."""
+        form: Any = self.form
+        form = replace(form, index=None) if hasattr(form, "index") else form
+        return Table(values, form, self.labels)
+
     def column(self, j: int) -> list[Any]:
         """A column's own values, with None for a missing one."""
         values = self.values[:, j].tolist()

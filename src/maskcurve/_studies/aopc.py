@@ -113,12 +113,6 @@ def normalized_aopc(
     return NormalizedAOPC(mean, per_row, exact, aopc, low, high, *how)
 
 
-def _own_batch(paths: Paths, orders: Ints, rows: range) -> Batch:
-    return walking.batch_of(
-        paths, orders[None, cut(rows)] if len(orders) > 1 else orders[None], rows
-    )
-
-
 def _exact_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Evaluator, Floats]:
     """Each row's mean under the ranking, under its worst order and under its best: (3, n)."""
     every, table = lattice.Lattice(paths, orders.shape[1]), new_table(problem.n_zones)
@@ -135,7 +129,8 @@ def _exact_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Evaluat
         ):
             here, inside = cut(run), outputs[..., cut(run, rows.start)]
             along = np.take_along_axis(inside, own[:, None, here], axis=0)
-            found[0, here] = walking.row_areas(paths, metric, _own_batch(paths, orders, run), along)
+            batch = walking.batch_of_ranking(paths, orders, run)
+            found[0, here] = walking.row_areas(paths, metric, batch, along)
             if metric.stepwise:
                 values = metric.view(inside[places[:n_sets]], here)
             else:
@@ -153,7 +148,8 @@ def _searched_bounds(problem: Problem, paths: Paths, orders: Ints) -> tuple[Eval
         size = len(problem.rows)
     else:
         size = min(size, traits.rows, how_many(traits.cells, _SEARCHED * n_zones // 16))
-    batches = ((rows, _own_batch(paths, orders, rows)) for rows in even_spans(problem.rows, size))
+    runs = even_spans(problem.rows, size)
+    batches = ((rows, walking.batch_of_ranking(paths, orders, rows)) for rows in runs)
     for rows, values in evaluator.map(partial(_search, paths), batches, orders.shape[1] + 1):
         found[:, cut(rows)] = values
     return evaluator, found

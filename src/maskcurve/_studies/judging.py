@@ -119,8 +119,7 @@ class _Plan:
     def _own_batches(self, traits: Traits) -> Iterator[tuple[tuple[int, range], Batch]]:
         for number, own in enumerate(self.orders):
             for rows in walking.runs_of_rows(self.problem, traits, 1, self.depth):
-                orders = own[None, cut(rows)] if len(own) > 1 else own[None]
-                yield (number, rows), walking.batch_of(self.paths, orders, rows)
+                yield (number, rows), walking.batch_of_ranking(self.paths, own, rows)
 
     def walk(self, evaluator: Evaluator) -> _Found:
         n_rankings, depth = len(self.orders), self.depth

@@ -59,7 +59,7 @@ class Shuffled(NamedTuple):
     """For each metric: the scores (zones, repeats), and the units' parts in their sum.
 
     `moves` (metrics, 2, zones, rows) sums `_moves` over the repeats. It has no rows unless the
-    problem's folds are crossed.
+    problem `_shares_noise`.
     """
 
     evaluator: Evaluator
@@ -81,12 +81,13 @@ def shuffle(
     opaque = [isinstance(metric.loss, Opaque) for metric in metrics]
     scores: list[Floats] = [np.zeros((n_zones, n_repeats)) for _ in metrics]
     parts: list[Floats] = [np.zeros((n_zones, n_lots if each else n_units)) for each in opaque]
-    moves = np.zeros((len(metrics), 2, n_zones, len(problem.rows) * problem.crossed))
-    reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None, problem.crossed)
+    shared = _shares_noise(problem)
+    moves = np.zeros((len(metrics), 2, n_zones, len(problem.rows) * shared))
+    reduce = _Reduce(_Lots.of(plan, n_lots) if any(opaque) else None, shared)
     batches = plan.batches(evaluator.traits)
     for where, (values, moved) in evaluator.map(reduce, batches, n_variants):
         zones, repeats, rows = cut(where.zones), cut(where.repeats), cut(where.rows)
-        if problem.crossed:
+        if shared:
             moves[..., zones, rows] += moved
         last = where.zones.stop == n_zones and where.rows.stop == len(problem.rows)
         for metric, own, sums, shares in zip(metrics, values, scores, parts, strict=True):
@@ -100,6 +101,11 @@ def shuffle(
             if last:
                 _centre(shares, sums[:, repeats], weights, takers, where.givers)
     return Shuffled(evaluator, scores, parts, moves)
+
+
+def _shares_noise(problem: Problem) -> bool:
+    """Whether the y that judges one fold has helped to fit another."""
+    return problem.crossed and problem.target.y is not None
 
 
 def _centre(parts: Floats, scores: Floats, weights: Floats, takers: Ints, givers: Ints) -> None:
@@ -120,7 +126,7 @@ def errors_of(problem: Problem, found: Shuffled, metric: int) -> Errors:
     """Of each zone's mean score."""
     sizes, n_units = Errors.of_sums(found.parts[metric])
     n_repeats = found.scores[metric].shape[1]
-    if problem.crossed and problem.target.y is not None:
+    if _shares_noise(problem):
         memorised = _memorised(found.moves[metric], problem.target.weights, n_repeats)
         sizes *= np.sqrt(_CROSSED_VARIANCE * memorised)
     if n_repeats == 1:  # One shuffle that moved nothing is no proof that none would.
@@ -243,12 +249,12 @@ class _Lots:
 @dataclass(frozen=True, eq=False)
 class _Reduce:
     lots: _Lots | None
-    crossed: bool
+    with_moves: bool
 
     def __call__(self, scorer: Scorer, batch: Batch) -> tuple[list[_Values], list[Floats]]:
         outputs, n_zones = scorer.outputs(batch), len(batch.zones)
         values: list[_Values] = []
-        moves = [_moves(m, outputs[m.method], batch) for m in scorer.metrics if self.crossed]
+        moves = [_moves(m, outputs[m.method], batch) for m in scorer.metrics if self.with_moves]
         for number, metric in enumerate(scorer.metrics):
             own = outputs[metric.method]
             if isinstance(metric.loss, Opaque):

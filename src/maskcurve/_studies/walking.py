@@ -59,6 +59,11 @@ def batch_of(paths: Paths, orders: Ints, rows: range) -> Batch:
     return Batch(rows, paths.for_engines(orders))
 
 
+def batch_of_ranking(paths: Paths, orders: Ints, rows: range) -> Batch:
+    """On a run of the rows, for an order (1, k) that they share or one for each row (n, k)."""
+    return batch_of(paths, orders[None, cut(rows)] if len(orders) > 1 else orders[None], rows)
+
+
 def _orders_in(paths: Paths, batch: Batch) -> Ints:
     """The orders (R, m, k) that `batch_of` was given."""
     assert isinstance(batch.zones, ZonePaths)

@@ -14,7 +14,7 @@ from maskcurve._core.rounding import FLOAT32_LIMIT
 from maskcurve._core.sets import n_words
 from maskcurve._core.spans import cut, how_many, spans
 from maskcurve._engines.request import Request
-from maskcurve._engines.trees.forest import Forest
+from maskcurve._engines.trees.forest import Forest, Nodes
 from maskcurve._engines.trees.readers import READERS
 from maskcurve._engines.trees.walks import (
     sift_shuffled,
@@ -113,19 +113,15 @@ class Trees(Engine):
         size = min(self._tile_rows, how_many(self._room, row_bytes))
         return [(tile.start, tile.stop) for tile in spans(range(n_rows), size)]
 
-    def _atom_of_columns(self) -> Ints:
-        columns = self._data.layout.atoms.columns
-        atom_of = np.full(self._data.layout.n_columns, -1)
-        atom_of[columns.members] = columns.owners
-        return atom_of
+    def _for_a_walk(self, rows: range) -> tuple[Nodes, Floats, Floats, Ints]:
+        """The trees, the rows, their fill, and each column's atom."""
+        data = self._data
+        atom_of = data.layout.atoms.columns.owner_of_each(data.layout.n_columns)
+        return self._forest.nodes, data.X[cut(rows)], data.fill_of(rows), atom_of
 
     def _masked(self, zones: ZoneSets, rows: range, sums: Floats) -> None:
-        atoms, atom_of = self._data.layout.atoms, self._atom_of_columns()
-        X, donor, n_atoms = (
-            self._data.X[cut(rows)],
-            self._data.fill_of(rows),
-            len(atoms.columns.sizes),
-        )
+        atoms, given = self._data.layout.atoms, self._for_a_walk(rows)
+        n_atoms = len(atoms.columns.sizes)
         for run in spans(range(len(zones)), _WALK_VARIANTS):
             sets, words = zones.array[cut(run)], n_words(len(run))
             shared = sets.shape[1] == 1
@@ -134,15 +130,11 @@ class Trees(Engine):
                     own = np.ascontiguousarray(sets if shared else sets[:, slice(*tile)])
                     masking = np.zeros((own.shape[1], n_atoms, words), dtype=np.uint64)
                     variants_by_atom(own, *atoms.of_zone, masking)
-                walk_masked(self._forest.nodes, X, donor, atom_of, masking, tile, sums[cut(run)])
+                walk_masked(*given, masking, tile, sums[cut(run)])
 
     def _along(self, paths: ZonePaths, rows: range, sums: Floats) -> None:
-        atoms, atom_of = self._data.layout.atoms, self._atom_of_columns()
-        X, donor, n_atoms = (
-            self._data.X[cut(rows)],
-            self._data.fill_of(rows),
-            len(atoms.columns.sizes),
-        )
+        atoms, given = self._data.layout.atoms, self._for_a_walk(rows)
+        n_atoms = len(atoms.columns.sizes)
         by_path = sums.reshape(len(paths.array), paths.n_prefixes, *sums.shape[1:])
         for run in spans(range(len(paths.array)), _WALK_ORDERS):
             orders = paths.array[cut(run)]
@@ -152,7 +144,7 @@ class Trees(Engine):
                     own = np.ascontiguousarray(orders if shared else orders[:, slice(*tile)])
                     steps = np.full((own.shape[1], n_atoms, len(run)), paths.n_prefixes, np.int32)
                     steps_by_atom(own, paths.shortest, *atoms.of_zone, steps)
-                walk_paths(self._forest.nodes, X, donor, atom_of, steps, tile, by_path[cut(run)])
+                walk_paths(*given, steps, tile, by_path[cut(run)])
 
     def _suits_sifting(self, n_rows: int) -> bool:
         nodes, data = self._forest.nodes, self._data
@@ -165,8 +157,7 @@ class Trees(Engine):
 
     def _sifted(self, zones: range, donors: Ints, rows: range, sums: Floats) -> None:
         data, nodes, groups = self._data, self._forest.nodes, self._data.layout.zones.part(zones)
-        zone_of = np.full(data.layout.n_columns, -1)
-        zone_of[groups.members] = groups.owners
+        zone_of = groups.owner_of_each(data.layout.n_columns)
         donor = self._donor_columns
         X = donor if data.donor is data.X and rows == data.rows else data.X[cut(rows)].T.copy()
         if donors.size < len(data.donor):  # Not all of them are needed.
